@@ -9,6 +9,7 @@ import numpy as np
 from bapl.volume import Array, apply_affine
 
 ATLAS_FILE = Path(__file__).parent / "data" / "atlas.npz"
+TISSUES_FILE = ATLAS_FILE.with_name("tissues.npz")
 
 GRID_SHAPE = (91, 109, 91)
 GRID_AFFINE = np.array([[2.0, 0, 0, -90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1]])
@@ -44,3 +45,9 @@ class Atlas:
 def load_atlas() -> Atlas:
     with np.load(ATLAS_FILE) as stored:
         return Atlas(**stored)
+
+
+def load_tissues(*names: str) -> dict[str, Array]:
+    """The template's share of each named tissue (by default all) in every voxel."""
+    with np.load(TISSUES_FILE) as stored:
+        return {name: stored[name] / np.float32(255) for name in names or stored.files}

@@ -62,7 +62,7 @@ def analyse(
 def normalise(scan: Scan, *, engine: AffineEngine | None = None, start: Array | None = None) -> Normalised:
     """Register, check and measure. Raises `RefusedError` if the scan fails a check."""
     registration = register(scan.volume, engine=engine, start=start)
-    return Normalised(registration, measure(registration, scan.tracer))
+    return Normalised(registration, measure(registration))
 
 
 def interpret(scan: Scan, normalised: Normalised, options: Options) -> Analysis:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bapl.errors import BaplError
-from bapl.volume import Array, Volume
+from bapl.volume import Array, Volume, linear_weights
 
 Plane = Literal["coronal", "axial"]
 
@@ -74,7 +74,4 @@ def cut_slices(suvr: Volume, positions: Array, plane: Plane = "coronal") -> Arra
 
 
 def _linear_weights(volume: Volume, axis: int, positions: Array) -> Array:
-    """The matrix that interpolates one axis of an unrotated grid; far quicker than sampling point by point."""
-    indices = (positions - volume.affine[axis, 3]) / volume.affine[axis, axis]
-    distances = np.abs(indices[:, None] - np.arange(volume.data.shape[axis]))
-    return np.maximum(1 - distances, 0).astype(np.float32)
+    return linear_weights((positions - volume.affine[axis, 3]) / volume.affine[axis, axis], volume.data.shape[axis])

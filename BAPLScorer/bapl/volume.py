@@ -1,5 +1,6 @@
 """A 3D image placed in space."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,19 @@ def apply_affine(affine: Array, points: Array) -> Array:
 def grid_points(shape: tuple[int, ...], affine: Array) -> Array:
     """The position of every voxel of a grid, with shape (*shape, 3)."""
     return apply_affine(affine, np.moveaxis(np.indices(shape, dtype=np.float32), 0, -1))
+
+
+def expand(coefficients: Array, bases: Sequence[Array]) -> Array:
+    """Multiply the last three axes of a 4D array by one matrix each."""
+    first, second, third = bases
+    field = coefficients.astype(np.float32, copy=False)
+    field = (first @ field.reshape(*field.shape[:2], -1)).reshape(len(field), len(first), *field.shape[2:])
+    return second @ field @ third.T
+
+
+def linear_weights(indices: Array, size: int) -> Array:
+    """The matrix that interpolates one axis at fractional indices; far quicker than sampling point by point."""
+    return np.maximum(1 - np.abs(indices[:, None] - np.arange(size)), 0).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,14 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from bapl.atlas import GRID_AFFINE, GRID_SHAPE
-from bapl.volume import Array, Volume, apply_affine, grid_points
+from bapl.volume import Array, Volume, apply_affine, expand, grid_points
+
+
+def cosine_frequencies(axis: int, count: int) -> Array:
+    """In radians per millimetre: 0, a half wave across the atlas grid, a whole wave, and so on."""
+    return np.pi * np.arange(count) / ((GRID_SHAPE[axis] - 1) * GRID_AFFINE[axis, axis])
 
 
 def cosine_basis(axis: int, count: int, positions_mm: Array) -> Array:
-    """The first `count` cosines across the atlas grid, with shape (positions, count); constant beyond the grid."""
-    extent = (GRID_SHAPE[axis] - 1) * GRID_AFFINE[axis, axis]
-    phase = np.clip((positions_mm - GRID_AFFINE[axis, 3]) / extent, 0, 1) * np.pi
-    return np.cos(phase[:, None] * np.arange(count)).astype(np.float32)
+    """The first `count` cosines along one axis, with shape (positions, count)."""
+    return np.cos(np.outer(positions_mm - GRID_AFFINE[axis, 3], cosine_frequencies(axis, count))).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +30,8 @@ class MniTransform:
     @cached_property
     def displacement(self) -> Array:
         """The displacement at every voxel of the atlas grid, with shape (3, *GRID_SHAPE)."""
-        field = self.warp.astype(np.float32)
-        for axis, size in enumerate(GRID_SHAPE):
-            positions = GRID_AFFINE[axis, 3] + GRID_AFFINE[axis, axis] * np.arange(size)
-            field = np.tensordot(field, cosine_basis(axis, self.warp.shape[axis + 1], positions), axes=(1, 1))
-        return field
+        positions = [GRID_AFFINE[n, 3] + GRID_AFFINE[n, n] * np.arange(GRID_SHAPE[n]) for n in range(3)]
+        return expand(self.warp, [cosine_basis(n, self.warp.shape[n + 1], positions[n]) for n in range(3)])
 
     def patient_grid(self) -> Array:
         """Where each voxel of the atlas grid lies in the patient, with shape (*GRID_SHAPE, 3)."""
@@ -47,6 +47,17 @@ class MniTransform:
         for _ in range(6):
             estimate = target - self._displacement_at(estimate)
         return estimate
+
+    @property
+    def head_scale(self) -> float:
+        """The head's linear size relative to MNI space."""
+        return float(np.cbrt(np.linalg.det(self.affine[:3, :3])))
+
+    def min_jacobian(self, mask: Array) -> float:
+        """The warp's strongest local shrinking within a mask on the atlas grid: 1 for none, below 0 for a fold."""
+        sparse = np.s_[::3, ::3, ::3]
+        derivatives = np.array([np.gradient(part[sparse], 3 * GRID_AFFINE[0, 0]) for part in self.displacement])
+        return float(np.linalg.det(np.moveaxis(derivatives[:, :, mask[sparse]], -1, 0) + np.eye(3)).min())
 
     def _displacement_at(self, points: Array) -> Array:
         corners = apply_affine(GRID_AFFINE, np.array([(0, 0, 0), np.subtract(GRID_SHAPE, 1)]))

@@ -1,0 +1,28 @@
+"""`bapl score`."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+import bapl
+from bapl.cli.scoring_options import add_scoring_options, scoring_options
+from bapl.summary import summary
+
+EXIT_REFUSED = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("path", nargs="?", type=Path, help="an image file, or a DICOM folder or zip")
+    source.add_argument("--sample", action="store_true", help="score the bundled simulated scan")
+    add_scoring_options(parser)
+    parser.add_argument("--series", help="which series of a DICOM study, by its listed number or its UID")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write the report and the other exports here")
+    parser.add_argument("--json", action="store_true", help="print one JSON object instead of the summary")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options = scoring_options(arguments, arguments.series)
+    result = bapl.score(arguments.path or bapl.SAMPLE_SCAN, out=arguments.out, **asdict(options))
+    print(result.to_json() if arguments.json else summary(result))
+    return EXIT_REFUSED if result.status == "refused" else 0
