@@ -11,6 +11,7 @@ from pydicom.sr.coding import Code
 from bapl.export.dicom_source import SourceSeries
 from bapl.export.parts import scored
 from bapl.export.segments import Segment
+from bapl.export.wording import read_circumstances
 from bapl.result import PhysicianRead, Result
 from bapl.summary import STATUS_WORDS, headline, tracer_words
 
@@ -94,8 +95,7 @@ def _physician_group(read: PhysicianRead) -> sr.MeasurementsAndQualitativeEvalua
         tracking_identifier=sr.TrackingIdentifier(hd.UID(), "physician's read"),
         qualitative_evaluations=[_graded(PHYSICIAN_GRADE, read.grade)],
     )
-    when = f"Entered {'before' if read.blinded else 'after'} the model's grade was shown."
-    _add_comments(group, (read.reader and f"Read by {read.reader}.", when, read.comment))
+    _add_comments(group, (read_circumstances(read), read.comment))
     return group
 
 

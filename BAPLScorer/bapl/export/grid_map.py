@@ -107,4 +107,4 @@ def _grid_map(shape: tuple[int, ...], affine: Array, start: Array, mni: Array) -
 def _annotated() -> Array:
     """Every atlas voxel that a segment can hold."""
     atlas = load_atlas()
-    return atlas.brain | atlas.reference | atlas.target | atlas.deep_white | (atlas.regions > 0)
+    return atlas.brain | atlas.reference | (atlas.regions > 0)

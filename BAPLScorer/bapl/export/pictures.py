@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from bapl.atlas import GRID_AFFINE, GRID_SHAPE, load_atlas
-from bapl.export.colours import OUTLINE_COLOURS, Colour
+from bapl.atlas import GRID_AFFINE, GRID_SHAPE, load_atlas, load_tissues
+from bapl.export.colours import DIVIDER_COLOUR, OUTLINE_COLOURS, Colour
 from bapl.export.parts import scored
 from bapl.result import SlabVote
 from bapl.volume import Array
@@ -59,14 +60,16 @@ def registration_picture(analysis: Analysis, height: int = 256) -> Image.Image:
         panel = _picture(analysis, plane, position, height)
         for name, mask in template_outlines().items():
             _draw_outline(panel, _cut(mask, plane, position), OUTLINE_COLOURS[name])
-        panels.append(np.asarray(panel))
-    return Image.fromarray(np.hstack(panels))
+        panels += [np.asarray(panel), np.full((height, 1 + height // 200, 3), DIVIDER_COLOUR, np.uint8)]
+    return Image.fromarray(np.hstack(panels[:-1]))
 
 
+@cache
 def template_outlines() -> dict[str, Array]:
     """The masks on the atlas grid whose edges show how well a scan was registered."""
     atlas = load_atlas()
-    return {"brain": atlas.brain, "white matter": atlas.deep_white, "cerebellum": atlas.reference}
+    ventricles = load_tissues("ventricle")["ventricle"] > 0.5
+    return {"brain": atlas.brain, "ventricles": ventricles, "cerebellum": atlas.reference}
 
 
 def _picture(analysis: Analysis, plane: str, position_mm: float, height: int) -> Image.Image:
@@ -100,7 +103,8 @@ def _draw_outline(picture: Image.Image, mask: Array, colour: Colour) -> None:
 
 
 def _mark_sides(picture: Image.Image, marks: str) -> None:
-    size = max(10, picture.height // 13)
-    font, draw, inset = ImageFont.load_default(size), ImageDraw.Draw(picture), size // 3
+    size = max(10, picture.height // 15)
+    font, draw = ImageFont.load_default(size), ImageDraw.Draw(picture)
+    inset = picture.height // 16  # so that one picture's L is not taken for its neighbour's
     for mark, x, anchor in zip(marks, (inset, picture.width - inset), ("lt", "rt"), strict=True):
-        draw.text((x, inset), mark, "white", font, anchor, stroke_width=1, stroke_fill="black")
+        draw.text((x, size // 3), mark, "white", font, anchor, stroke_width=1, stroke_fill="black")

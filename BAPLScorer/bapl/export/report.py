@@ -45,9 +45,9 @@ UNPRINTABLE_NOTE = "[U+…] is the Unicode number of a character that this repor
 _MARGIN = 40.0
 _WIDTH = PAGE_WIDTH - 2 * _MARGIN
 _FOOT_TOP = PAGE_HEIGHT - 72
-_GAP = 10.0
+_LEAST_GAP, _MOST_GAP = 8.0, 18.0
 _RESULT_HEIGHT = 68.0
-_METHOD_SIZE = 6.8
+_METHOD_SIZE = 7.2
 _DETAIL_LINES = 4
 # Font size of the notes and scale of the pictures, tried in turn until the page holds everything.
 _FITS = ((8.5, 1.0), (8.0, 0.9), (7.5, 0.8), (7.0, 0.7), (6.5, 0.55))
@@ -63,15 +63,16 @@ def write_report(analysis: Analysis, path: Path) -> None:
     sheet = Sheet(TITLE, f"bapl {result.software_version}")
     top = _draw_details(sheet, _draw_title(sheet, result), details)
     _draw_result(sheet, top, result)
-    top += _RESULT_HEIGHT + _GAP
-    method_height = 11 + len(method) * _METHOD_SIZE * LINE_HEIGHT
-    set_notes, scale = _fit(notes, _FOOT_TOP - top - TABLE_HEIGHT - method_height - 2.5 * _GAP)
-    set_notes.draw(sheet, _MARGIN, top)
-    top += set_notes.height + _GAP / 2
+    top += _RESULT_HEIGHT
+    room = _FOOT_TOP - top - TABLE_HEIGHT - (11 + len(method) * _METHOD_SIZE * LINE_HEIGHT) - 4 * _LEAST_GAP
+    set_notes, scale = _fit(notes, room)
+    gap = min(_LEAST_GAP + (room - set_notes.height - pictures_height(scale)) / 5, _MOST_GAP)
+    set_notes.draw(sheet, _MARGIN, top + gap)
+    top += set_notes.height + 2 * gap
     draw_regional_table(sheet, _MARGIN, top, _WIDTH, result)
-    top += TABLE_HEIGHT + _GAP / 2
+    top += TABLE_HEIGHT + gap
     draw_pictures(sheet, _MARGIN, top, _WIDTH, scale, analysis)
-    top += pictures_height(scale) + _GAP
+    top += pictures_height(scale) + gap
     sheet.text(_MARGIN, top, "Method", 8, bold=True)
     sheet.lines(_MARGIN, top + 11, method, _METHOD_SIZE, MUTED)
     _draw_foot(sheet, result)
@@ -176,9 +177,9 @@ def _method(result: Result) -> str:
     return (
         f"The PET alone is registered to MNI space ({registration.engine} affine, then a stiff warp) and divided by "
         f"whole cerebellum (SUVR).{frames} A {model.backbone} network grades each slice of the {network.plane} slabs "
-        f"(MNI {slabs} mm); each slab votes, and the highest grade is the scan's. Regional scores are measured, not read "
-        f"by the network: 2 from {minor:.0%} and 3 from {significant:.0%} of the region's cortex raised towards white "
-        f"matter. Centiloid uses the standard cortical and cerebellar regions; below {CENTILOID_NEGATIVE_BELOW:.0f} is "
+        f"(MNI {slabs} mm); each slab votes, and the highest grade is the scan's. Regional scores are measured: "
+        f"2 from {minor:.0%} and 3 from {significant:.0%} of the region's cortex raised towards white matter. "
+        f"Centiloid uses the standard cortical and cerebellar regions; below {CENTILOID_NEGATIVE_BELOW:.0f} is "
         f"negative, above {CENTILOID_POSITIVE_ABOVE:.0f} positive, and between them intermediate. "
         f"This pipeline's Centiloid is {result.centiloid_calibration}."
     )
@@ -190,5 +191,6 @@ def _draw_foot(sheet: Sheet, result: Result) -> None:
         sheet.rule(_MARGIN + _WIDTH * start, line, _WIDTH * share, INK)
         sheet.text(_MARGIN + _WIDTH * start, line + 4, label, 6.5, MUTED)
     sheet.text(_MARGIN, line + 20, result.notice, 8, bold=True)
-    versions = f"bapl {result.software_version} · scan {(result.input.sha256 or '')[:12]} · model {scored(result.model).sha256[:12]}"
+    scan_digest, model_digest = result.input.sha256 or "", scored(result.model).sha256
+    versions = f"bapl {result.software_version} · scan {scan_digest[:12]} · model {model_digest[:12]}"
     sheet.text(_MARGIN + _WIDTH, line + 21, versions, 6.2, MUTED, align="right")

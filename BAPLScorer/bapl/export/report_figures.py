@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bapl.atlas import REGION_NAMES
-from bapl.export.colours import OUTLINE_COLOURS, SCORE_COLOURS, Colour
+from bapl.export.colours import DIVIDER_COLOUR, OUTLINE_COLOURS, SCORE_COLOURS, Colour
 from bapl.export.parts import scored
 from bapl.export.pictures import AXIAL_LEVELS_MM, axial_picture, registration_picture, slab_picture, white_level
 from bapl.export.sheet import MUTED, Sheet, text_width, wrap
@@ -17,15 +17,15 @@ from bapl.tracers import CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE
 if TYPE_CHECKING:
     from bapl.pipeline import Analysis
 
-TABLE_HEIGHT = 92.0
+TABLE_HEIGHT = 86.0
 
-_SCALE_ENDS = (-25.0, 150.0)
+_SCALE_ENDS = (-20.0, 120.0)
 _ZONE_COLOURS: tuple[Colour, ...] = ((170, 206, 230), (247, 208, 135), (235, 168, 162))
 _BLACK: Colour = (0, 0, 0)
 _CAPTION: Colour = (215, 220, 228)
 _ROW_HEIGHT = 15.5
-_AXIAL_HEIGHT, _SLAB_HEIGHT = 120.0, 82.0
-_HEADING, _AXIAL_CAPTION, _SLAB_CAPTION, _GAP = 12.0, 12.0, 25.0, 10.0
+_AXIAL_HEIGHT, _SLAB_HEIGHT = 120.0, 81.0
+_HEADING, _AXIAL_CAPTION, _SLAB_CAPTION, _GAP = 12.0, 12.0, 27.0, 12.0
 
 
 def draw_centiloid_scale(sheet: Sheet, x: float, top: float, width: float, centiloid: float) -> None:
@@ -36,13 +36,14 @@ def draw_centiloid_scale(sheet: Sheet, x: float, top: float, width: float, centi
 
     edges = (_SCALE_ENDS[0], CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE, _SCALE_ENDS[1])
     for low, high, colour, name in zip(
-        edges, edges[1:], _ZONE_COLOURS, ("negative", "interm.", "positive"), strict=False
+        edges, edges[1:], _ZONE_COLOURS, ("negative", "intermediate", "positive"), strict=False
     ):
         sheet.box(place(low), top, place(high) - place(low), 11, colour)
-        sheet.text((place(low) + place(high)) / 2, top + 3.2, name, 6.2, align="centre")
-    for tick in (-20, 0, CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE, 50, 100, 150):
+        sheet.text((place(low) + place(high)) / 2, top + 3.5, name, 5.7, align="centre")
+    for tick in (*edges, 0, 50, 75, 100):
         sheet.box(place(tick) - 0.25, top + 11, 0.5, 2, MUTED)
-        sheet.text(place(tick), top + 15, f"{tick:.0f}", 6.5, MUTED, align="centre")
+        bound = {_SCALE_ENDS[0]: "≤", _SCALE_ENDS[1]: "≥"}.get(tick, "")
+        sheet.text(place(tick), top + 15, f"{bound}{tick:.0f}", 6.5, MUTED, align="centre")
     sheet.pointer(place(centiloid), top + 1.5, 7.5)
 
 
@@ -91,10 +92,16 @@ def _heading(sheet: Sheet, x: float, top: float, width: float, title: str, remar
     sheet.text(x + width, top + 0.7, remark, 7, MUTED, align="right")
 
 
+def _draw_cells(sheet: Sheet, x: float, top: float, width: float, height: float, count: int) -> None:
+    sheet.box(x, top, width, height, _BLACK)
+    for number in range(1, count):
+        sheet.box(x + number * width / count - 0.25, top, 0.5, height, DIVIDER_COLOUR)
+
+
 def _draw_axial_row(sheet: Sheet, x: float, top: float, width: float, height: float, analysis: Analysis) -> None:
     window = f"MNI space, patient's right on the left; black to white is SUVR 0 to {white_level(analysis):.1f}"
     _heading(sheet, x, top, width, "Axial slices", window)
-    sheet.box(x, top + _HEADING, width, height + _AXIAL_CAPTION, _BLACK)
+    _draw_cells(sheet, x, top + _HEADING, width, height + _AXIAL_CAPTION, len(AXIAL_LEVELS_MM))
     for number, level in enumerate(AXIAL_LEVELS_MM):
         picture = axial_picture(analysis, level, 327)
         centre = x + (number + 0.5) * width / len(AXIAL_LEVELS_MM)
@@ -106,12 +113,12 @@ def _draw_slabs(sheet: Sheet, x: float, top: float, width: float, height: float,
     network = scored(analysis.result.network)
     _heading(sheet, x, top, width, f"{network.plane.capitalize()} slabs", "middle slice and each slice's vote")
     top += _HEADING
-    sheet.box(x, top, width, height + _SLAB_CAPTION, _BLACK)
+    _draw_cells(sheet, x, top, width, height + _SLAB_CAPTION, len(network.slabs))
     cell = width / len(network.slabs)
     for number, slab in enumerate(network.slabs):
         picture, centre, side = slab_picture(analysis, slab, 273), x + (number + 0.5) * cell, min(height, cell)
         sheet.picture(centre - side * picture.width / picture.height / 2, top + 2, side, picture)
-        _draw_votes(sheet, centre, top + height + 3, min(cell - 6, 88), slab)
+        _draw_votes(sheet, centre, top + height + 5.5, min(cell - 6, 88), slab)
 
 
 def _draw_votes(sheet: Sheet, centre: float, top: float, width: float, slab: SlabVote) -> None:

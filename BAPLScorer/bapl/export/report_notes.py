@@ -1,11 +1,13 @@
 """The report's free text, fitted to the room that the page has left for it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from bapl.export.colours import STATUS_COLOURS, Colour
 from bapl.export.sheet import INK, LINE_HEIGHT, MUTED, Sheet, wrap
+from bapl.export.wording import read_circumstances
 from bapl.result import PhysicianRead, Result
 from bapl.summary import STATUS_WORDS, impression
 
@@ -13,6 +15,7 @@ CUT_MARK = "[Too long for this page. The whole text is in result.json.]"
 
 _LABEL_WIDTH = 76.0
 _GAP = 5.0
+_LEAST_LINES = 4
 _MOST_LINES = 60  # more than a page holds, so a pasted book is not wrapped to its end
 
 
@@ -51,15 +54,17 @@ class SetNotes:
 
     @property
     def height(self) -> float:
-        return sum(self._height(lines) for lines in self.lines)
+        return sum(self._height(lines) for lines in self.lines) - _GAP
 
     def cut_to(self, room: float) -> "SetNotes":
-        """Shorten the longest notes until all fit, and end each shortened one with a line that says so."""
-        for most in range(_MOST_LINES - 1, 1, -1):
-            kept = [lines if len(lines) <= most else [*lines[: most - 1], CUT_MARK] for lines in self.lines]
-            if (cut := SetNotes(self.notes, kept, self.size)).height <= room:
-                break
-        return cut
+        """Shorten the last notes first, so that the reasons go last, and end each with a line that says so."""
+        excess = math.ceil((self.height - room) / (self.size * LINE_HEIGHT))
+        kept = []
+        for lines in reversed(self.lines):
+            count = max(len(lines) - excess, _LEAST_LINES)
+            kept.append(lines if len(lines) <= count else [*lines[: count - 1], CUT_MARK])
+            excess -= len(lines) - len(kept[-1])
+        return SetNotes(self.notes, kept[::-1], self.size)
 
     def draw(self, sheet: Sheet, x: float, top: float) -> None:
         for note, lines in zip(self.notes, self.lines, strict=True):
@@ -74,8 +79,7 @@ class SetNotes:
 def _read_words(read: PhysicianRead, result: Result) -> str:
     scale = "Grade" if result.bapl is None else "BAPL"
     agrees = result.network is not None and read.grade == result.network.grade
-    return (
-        f"{scale} {read.grade}, {impression(read.grade)}, which {'agrees with' if agrees else 'differs from'} the model. "
-        f"Entered {'before' if read.blinded else 'after'} the model's grade was shown"
-        f"{f', by {read.reader}' if read.reader else ''}.\n{read.comment}"
+    verdict = (
+        f"{scale} {read.grade}, {impression(read.grade)}: {'the same as' if agrees else 'differs from'} the model."
     )
+    return f"{verdict} {read_circumstances(read)}\n{read.comment}"

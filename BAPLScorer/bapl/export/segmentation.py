@@ -30,7 +30,7 @@ def write_segmentation(analysis: Analysis, path: Path, *, space: Space = "patien
 
 
 def write_outlines(analysis: Analysis, path: Path, *, space: Space = "patient", quick: bool = False) -> None:
-    """The template's brain, white matter and cerebellum, whose outlines over the scan show the registration."""
+    """The template's brain, ventricles and cerebellum, whose outlines over the scan show the registration."""
     _write(path, _grid(analysis, space), outline_segments(), {}, quick)
 
 

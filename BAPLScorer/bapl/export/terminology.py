@@ -24,8 +24,9 @@ class Terminology:
 
     def slicer_entry(self) -> str:
         """The value of Slicer's TerminologyEntry tag."""
+        older = _table()["older_values_in_slicer"]
         category, kind, side, region = (
-            f"{term.scheme}^{term.value}^{term.meaning}" if term else "^^"
+            f"{term.scheme}^{older.get(term.value, term.value)}^{term.meaning}" if term else "^^"
             for term in (self.category, self.type, self.side, self.region)
         )
         return "~".join((_table()["context"], category, kind, side, _table()["region_context"], region, "^^"))

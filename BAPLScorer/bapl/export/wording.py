@@ -1,0 +1,8 @@
+"""Sentences that the PDF and the DICOM report share."""
+
+from bapl.result import PhysicianRead
+
+
+def read_circumstances(read: PhysicianRead) -> str:
+    reader = f" by {read.reader}" if read.reader.strip() else ""
+    return f"Read{reader}, {'blinded' if read.blinded else 'not blinded'} to the model's grade."
