@@ -33,5 +33,7 @@ class Scan:
     dose_mbq: float | None = None
     uptake_minutes: float | None = None
     patient: Patient = field(default=Patient(), repr=False)
-    dicom_files: tuple[Path, ...] = field(default=(), repr=False)
-    """The source instances of one frame, for the DICOM exports to reference."""
+    dicom_files: tuple[Path | str, ...] = field(default=(), repr=False)
+    """The source instances of one frame, for the DICOM exports to reference. See `source_headers`."""
+    dicom_archive: Path | None = field(default=None, repr=False)
+    """The zip whose members `dicom_files` names, if they are not files on disk."""

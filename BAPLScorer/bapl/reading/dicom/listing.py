@@ -1,0 +1,59 @@
+"""Sorts the files of a study into series, from their headers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import IO
+
+from pydicom import Dataset
+
+from bapl.reading.dicom.series import Series, read_grid, read_series, read_slice
+from bapl.reading.dicom.store import Store, read_dataset
+from bapl.reading.dicom.tags import Tags, image_tags
+from bapl.reading.filenames import looks_like_dicom
+from bapl.reading.screening import is_pet
+
+
+@dataclass
+class Listing:
+    series: list[Series] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    """Files that begin as DICOM and cannot be parsed. If they were slices, their series shows a gap."""
+
+
+def list_series(store: Store, files: Iterable[str]) -> Listing:
+    found: dict[tuple[object, ...], Series] = {}
+    unreadable = []
+    for file in files:
+        try:
+            with store.open(file) as stream:
+                dataset = _read_header(stream)
+            if dataset is not None:
+                _add(dataset, file, found)
+        except Exception:  # parsers fail on damaged bytes in every way there is
+            unreadable.append(file)
+    return Listing(list(found.values()), unreadable)
+
+
+def _read_header(stream: IO[bytes]) -> Dataset | None:
+    if not looks_like_dicom(stream.read(132)):
+        return None
+    stream.seek(0)
+    dataset = read_dataset(stream, stop_before_pixels=True)
+    return dataset if "Rows" in dataset else None  # not a DICOMDIR, a report or a list-mode file
+
+
+def _add(dataset: Dataset, file: str, found: dict[tuple[object, ...], Series]) -> None:
+    top = Tags(dataset)
+    identity = (top.text("SeriesInstanceUID"), top.text("PatientID"))
+    pet = is_pet(top.text("Modality") or None)
+    for index, tags in image_tags(dataset) if pet else [(None, top)]:
+        image = read_slice(tags, file, index) if pet else None
+        grid = read_grid(tags) if image else None
+        key = (*identity, grid and grid.rounded())  # a series can hold a stray picture on another grid
+        if key not in found:
+            found[key] = read_series(tags, grid)
+        series = found[key]
+        if series.files[-1:] != [file]:
+            series.files.append(file)
+        if image and series.grid:
+            series.slices.append(image)

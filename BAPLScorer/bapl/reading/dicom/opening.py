@@ -1,0 +1,116 @@
+"""From a folder, a zip or one file of a series to an `Acquisition`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+
+from bapl.errors import RefusedError
+from bapl.reading.acquisition import Acquisition
+from bapl.reading.damage import DAMAGED
+from bapl.reading.dicom.choice import Candidate, choose
+from bapl.reading.dicom.listing import Listing, list_series
+from bapl.reading.dicom.pixels import read_slices
+from bapl.reading.dicom.series import Series, Slice
+from bapl.reading.dicom.stack import Stack, build_stack
+from bapl.reading.dicom.store import Store, open_store, read_dataset
+from bapl.reading.folders import walk_files
+from bapl.reading.limits import MAX_FILES, check_files, check_voxels, checked_size
+from bapl.scan import Scan
+from bapl.volume import Array
+
+
+def open_folder(folder: Path, series: str | None) -> Acquisition | None:
+    """None if there is no DICOM image in it."""
+    with open_store(None) as store:
+        listing = list_series(store, _counted(walk_files(folder.absolute())))
+        return _open(store, listing, series, None) if listing.series or listing.unreadable else None
+
+
+def open_archive(path: Path, series: str | None) -> Acquisition:
+    with open_store(path) as store:
+        listing = list_series(store, store.members())
+        if not listing.series and not listing.unreadable:
+            raise RefusedError("The zip holds no DICOM images. Unpack it and give the image file or folder.")
+        return _open(store, listing, series, path.absolute())
+
+
+def open_series_of(file: Path, series: str | None) -> Acquisition:
+    """The scan that `file` belongs to, from the files beside it."""
+    file = file.absolute()
+    with open_store(None) as store:
+        own = list_series(store, [str(file)]).series
+        if not own:
+            raise RefusedError(
+                "The DICOM file holds no image, or is truncated or damaged. Give the folder of the series."
+            )
+        listing = list_series(store, _counted({str(file), *walk_files(file.parent, enter=lambda folder: False)}))
+        listing.series = [found for found in listing.series if found.patient_key == own[0].patient_key]
+        return _open(store, listing, series or own[0].uid, None)
+
+
+def source_headers(scan: Scan) -> list[Dataset]:
+    """The instances in `scan.dicom_files`, without their pixels, whether they lie on disk or in a zip."""
+    headers = []
+    with open_store(scan.dicom_archive) as store:
+        for file in scan.dicom_files:
+            with store.open(file) as stream:
+                headers.append(read_dataset(stream, stop_before_pixels=True))
+    return headers
+
+
+def _counted(files: Iterable[str]) -> list[str]:
+    listed = list(islice(files, MAX_FILES + 1))
+    check_files(len(listed))
+    return sorted(listed)
+
+
+def _open(store: Store, listing: Listing, wanted: str | None, archive: Path | None) -> Acquisition:
+    if not listing.series:
+        raise RefusedError(DAMAGED.format(subject="A DICOM file of the series"))
+    return _acquisition(store, choose(listing.series, wanted), archive)
+
+
+def _acquisition(store: Store, candidate: Candidate, archive: Path | None) -> Acquisition:
+    series, grid = candidate.first, candidate.first.grid
+    assert grid is not None
+    check_voxels(grid.columns * grid.rows)
+
+    def same_pixels(one: Slice, other: Slice) -> bool:
+        return np.array_equal(read_slices(store, [one], grid), read_slices(store, [other], grid))
+
+    stack = build_stack(candidate.series, grid, same_pixels)
+    shape, frame_count = checked_size([grid.columns, grid.rows, len(stack.frames[0]), len(stack.frames)], 2)
+
+    def read_frames(indices: Sequence[int]) -> Iterator[Array]:
+        with open_store(archive) as reopened:
+            for index in indices:
+                yield read_slices(reopened, stack.frames[index], grid)
+
+    return Acquisition(
+        format="DICOM",
+        shape=shape,
+        affine=stack.affine,
+        frame_count=frame_count,
+        read_frames=read_frames,
+        headers=(replace(series.header, timing=stack.timing),),
+        doubts=tuple(_doubts(series, stack)),
+        series_uid=series.uid,
+        patient=series.patient,
+        frame_files=[tuple(dict.fromkeys(image.file for image in frame)) for frame in stack.frames],
+        archive=archive,
+    )
+
+
+def _doubts(series: Series, stack: Stack) -> Iterator[str]:
+    slices, frames = len(stack.frames[0]), len(stack.frames)
+    # Some writers count the slices of all frames. What is here is evenly spaced, so only ends can be lacking.
+    if slices < series.stated_slices != slices * frames:
+        yield f"The series may be incomplete: its header announces {series.stated_slices} slices and {slices} are here."
+    if frames < series.stated_frames:
+        yield f"The series may be incomplete: its header announces {series.stated_frames} frames and {frames} are here."
+    if series.is_lossy:
+        yield "The images were stored with lossy compression, which changes their values. Use the originals."
