@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bapl.errors import RefusedError
+from bapl.reading.damage import refusing_damage
 from bapl.scan import Patient
 from bapl.volume import Array
 
@@ -11,6 +13,19 @@ UNKNOWN_SIDES = (
     "Left and right are unknown, because {cause}. The sides in this result may be swapped; "
     "score the original DICOM series to be sure of them."
 )
+
+
+@dataclass(frozen=True)
+class SeriesChoice:
+    series: str
+    """What to pass as `series` to get this scan."""
+    text: str
+
+
+class SeriesChoiceError(RefusedError):
+    """The user has to say which scan of a DICOM study is meant."""
+
+    choices: tuple[SeriesChoice, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,3 +64,7 @@ class Acquisition:
     patient: Patient = field(default=Patient(), repr=False)
     frame_files: Sequence[tuple[Path | str, ...]] = field(default=(), repr=False)
     archive: Path | None = None
+
+    def frames(self, indices: Sequence[int]) -> Iterator[Array]:
+        with refusing_damage():
+            yield from self.read_frames(indices)

@@ -1,21 +1,25 @@
 """Finds the scans in a folder tree or a BIDS dataset."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from bapl.errors import BaplError
 from bapl.reading.filenames import (
+    PAIR_HEADER_SUFFIXES,
     PAIR_VOXEL_SUFFIXES,
+    companion,
     has_suffix,
     image_stem,
     is_image_file,
     looks_like_dicom,
 )
 from bapl.reading.folders import walk_files
-from bapl.reading.sidecar import BIDS_DESCRIPTION
+from bapl.reading.sidecar import BIDS_DESCRIPTION, sidecar_files
 
 _NOT_RAW_SCANS = ("derivatives", "sourcedata", "code", "stimuli")
+_DETACHED_VOXELS = re.compile(r"^(?:data ?file:|ElementDataFile *=)(.+)", re.MULTILINE)
 _SEGMENTATION_SUFFIXES = (".seg.nrrd", ".seg.nhdr")
 
 
@@ -44,6 +48,29 @@ def find_scans(folder: str | Path) -> list[FoundScan]:
         found += [FoundScan(path, series) for path in archives for series in scans_in_archive(path)]
         found += [FoundScan(path, series) for path, series in scans_in_files(loose)]
     return sorted(found, key=lambda scan: (scan.path, scan.series or ""))
+
+
+def source_files(path: str | Path) -> list[Path]:
+    """Every file on which the scan at `path` can depend, found without reading voxels."""
+    path = Path(path).absolute()
+    if path.name.upper() == "DICOMDIR":
+        path = path.parent
+    if path.is_dir():
+        return sorted(map(Path, walk_files(path)))
+    if is_image_file(path):
+        companions = (companion(path, suffixes) for suffixes in (PAIR_HEADER_SUFFIXES, PAIR_VOXEL_SUFFIXES, (".mat",)))
+        return sorted({path, *filter(None, companions), *_detached_voxels(path), *sidecar_files(path)})
+    if _may_be_dicom(path):
+        return sorted({path, *map(Path, walk_files(path.parent, enter=lambda folder: False))})
+    return [path]
+
+
+def _detached_voxels(header: Path) -> list[Path]:
+    if not has_suffix(header, (".nhdr", ".mhd")):
+        return []
+    with header.open(encoding="utf-8", errors="replace") as stream:
+        names = _DETACHED_VOXELS.findall(stream.read(1 << 16))
+    return [file for name in names if (file := header.parent / name.strip()).is_file()]
 
 
 def image_files_in(folder: Path) -> list[Path]:

@@ -1,10 +1,13 @@
 """Walking a folder tree."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bapl.reading.filenames import is_clutter
+
+_EXPORTS_NAME = re.compile(r"-bapl(-\d+)?$")
 
 
 def walk_files(folder: Path, enter: Callable[[Path], bool] = lambda folder: True) -> Iterator[str]:
@@ -27,6 +30,12 @@ def walk_files(folder: Path, enter: Callable[[Path], bool] = lambda folder: True
                     continue
                 if entry.is_file():
                     yield entry.path
-                elif entry.is_dir() and enter(child := Path(entry.path)) and child.resolve() not in seen:
-                    seen.add(child.resolve())
-                    pending.append(child)
+                elif entry.is_dir() and enter(child := Path(entry.path)) and not _holds_exports(child):
+                    if (target := child.resolve()) not in seen:
+                        pending.append(child)
+                    seen.add(target)
+
+
+def _holds_exports(folder: Path) -> bool:
+    """Outputs are never inputs."""
+    return _EXPORTS_NAME.search(folder.name) is not None and (folder / "result.json").is_file()

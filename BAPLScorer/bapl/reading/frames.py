@@ -7,7 +7,6 @@ import numpy as np
 
 from bapl.errors import RefusedError
 from bapl.reading.acquisition import Acquisition
-from bapl.reading.damage import refusing_damage
 from bapl.reading.motion import HeadTracker
 from bapl.reading.voxels import safe_scale, without_gaps
 from bapl.volume import Array, Volume
@@ -29,7 +28,7 @@ def combine_frames(acquisition: Acquisition, weights: dict[int, float]) -> Stati
     """The weighted mean of the frames, with the head where it is in the first of them."""
     mean = _AlignedMean(acquisition.affine)
     used, doubts, scale = [], [], None
-    frames = _read(acquisition, list(weights))
+    frames = acquisition.frames(list(weights))
     for index, weight in weights.items():
         frame, has_holes = without_gaps(next(frames))
         if has_holes and not doubts:
@@ -46,11 +45,6 @@ def combine_frames(acquisition: Acquisition, weights: dict[int, float]) -> Stati
     if len(used) < len(weights):
         doubts.append(f"Empty frames were left out: {len(weights) - len(used)} of {len(weights)}.")
     return StaticImage(mean.volume(), tuple(used), (*doubts, *mean.doubts()))
-
-
-def _read(acquisition: Acquisition, indices: list[int]) -> Iterator[Array]:
-    with refusing_damage():
-        yield from acquisition.read_frames(indices)
 
 
 class _AlignedMean:

@@ -1,5 +1,6 @@
 """The steps from a source to a `Scan`, which are the same for every format."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from bapl.reading.timing import plan_frames
 from bapl.reading.tracer import choose_tracer
 from bapl.result import InputIdentity
 from bapl.scan import Scan
+from bapl.volume import Volume
 
 _PLAUSIBLE_DOSE_MBQ = (10, 2000)
 
@@ -55,3 +57,11 @@ def read_scan(source: Any, *, tracer: str | None = None, series: str | None = No
         dicom_files=acquisition.frame_files[image.frames_used[0]] if acquisition.frame_files else (),
         dicom_archive=acquisition.archive,
     )
+
+
+def read_frames(source: Any, *, series: str | None = None) -> Iterator[Volume]:
+    """Every frame as it is stored, one at a time, whatever the header says about tracer or modality."""
+    acquisition = open_source(source, series)
+    check_geometry(acquisition.affine)
+    for frame in acquisition.frames(range(acquisition.frame_count)):
+        yield Volume(frame, acquisition.affine)

@@ -18,9 +18,8 @@ _MEGABECQUERELS = {"bq": 1e-6, "kbq": 1e-3, "mbq": 1.0, "gbq": 1e3, "mci": 37.0}
 def read_sidecar(image: Path) -> tuple[Header, ...]:
     """One header, or none if the image has no sidecar."""
     fields: dict[str, Any] = {}
-    for path in (*_inherited(image), companion(image, (".json",))):
-        if path is not None:
-            fields |= _load(path)
+    for path in sidecar_files(image):
+        fields |= _load(path)
     if not fields:
         return ()
     correction = _text(fields, "AttenuationCorrection") or _text(fields, "AttenuationCorrectionMethod")
@@ -38,6 +37,12 @@ def read_sidecar(image: Path) -> tuple[Header, ...]:
         timing=_timing(fields),
     )
     return (header,)
+
+
+def sidecar_files(image: Path) -> list[Path]:
+    """From the most general to the image's own, which has the last word."""
+    own = companion(image.absolute(), (".json",))
+    return [path for path in _inherited(image) if path != own] + ([own] if own else [])
 
 
 def _inherited(image: Path) -> list[Path]:

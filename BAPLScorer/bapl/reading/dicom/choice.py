@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from bapl.errors import RefusedError
+from bapl.reading.acquisition import SeriesChoice, SeriesChoiceError
 from bapl.reading.dicom.series import Series
 from bapl.reading.dicom.tags import seconds_after
 from bapl.reading.limits import MIN_SLICES
@@ -47,9 +49,9 @@ def choose(study: list[Series], wanted: str | None) -> Candidate:
         raise _no_pet(study)
     patients = len({series.patient_key for series in study})
     if patients > 1:
-        raise RefusedError(f"The input holds images of {patients} patients. {_menu(offered)}")
+        raise _ask(f"The input holds images of {patients} patients.", offered)
     if len(offered) > 1 and _is_scorable(offered[0]):
-        raise RefusedError(f"The input holds {len(offered)} PET scans that could be scored. {_menu(offered)}")
+        raise _ask(f"The input holds {len(offered)} PET scans that could be scored.", offered)
     return offered[0]
 
 
@@ -65,13 +67,13 @@ def _named(study: list[Series], offered: list[Candidate], wanted: str) -> Candid
         return offered[int(wanted) - 1]
     matches = [series for series in study if series.uid == wanted]
     if not matches:
-        raise RefusedError(f"The input holds no series {wanted!r}. {_menu(offered)}") if offered else _no_pet(study)
+        raise _ask(f"The input holds no series {wanted!r}.", offered) if offered else _no_pet(study)
     among_offered = [candidate for candidate in offered if any(series in matches for series in candidate.series)]
     chosen = among_offered or candidates(matches)
     if not chosen:
         raise _no_pet(matches)
     if len(chosen) > 1 and among_offered:
-        raise RefusedError(f"The input holds {len(chosen)} PET scans with that UID. {_menu(offered)}")
+        raise _ask(f"The input holds {len(chosen)} PET scans with that UID.", offered)
     return chosen[0]
 
 
@@ -84,27 +86,44 @@ def _no_pet(study: list[Series]) -> RefusedError:
     )
 
 
-def _menu(offered: list[Candidate]) -> str:
+def _ask(problem: str, offered: list[Candidate]) -> SeriesChoiceError:
+    texts = list(_describe(offered))
+    uids = [candidate.first.uid for candidate in offered]
+    entries = [
+        f"[{place}] {text}" + (f", UID {uid}" if re.fullmatch(r"[\d.]+", uid) else "")
+        for place, (text, uid) in enumerate(zip(texts[:_LISTED], uids, strict=False), 1)
+    ]
+    if len(offered) > _LISTED:
+        entries.append(f"and {len(offered) - _LISTED} more")
+    error = SeriesChoiceError(
+        f"{problem} Choose one with --series, by its place in this list or by its UID: {'; '.join(entries)}."
+    )
+    error.choices = tuple(
+        SeriesChoice(uid if uid and uids.count(uid) == 1 else str(place), text)
+        for place, (text, uid) in enumerate(zip(texts, uids, strict=True), 1)
+    )
+    return error
+
+
+def _describe(offered: list[Candidate]) -> Iterator[str]:
     """Patients and studies are only numbered: their names, IDs and dates belong in no message."""
     patients = list(dict.fromkeys(candidate.first.patient_key for candidate in offered))
     studies = list(dict.fromkeys(candidate.first.study_uid for candidate in offered))
-    entries = []
-    for place, candidate in enumerate(offered[:_LISTED], 1):
+    for candidate in offered:
         series = candidate.first
-        slices = len(_positions(series))
-        frames = sum(len({image[2:] for image in part.slices}) for part in candidate.series) // slices
+        frames = sum(map(_frame_count, candidate.series))
         details = [
             f"patient {patients.index(series.patient_key) + 1}" if len(patients) > 1 else "",
             f"study {studies.index(series.study_uid) + 1}" if len(studies) > 1 else "",
             f'series number {series.number} "{series.description}"',
-            f"{slices} slices",
+            f"{len(_positions(series))} slices",
             f"{frames} frames" if frames > 1 else "",
-            f"UID {series.uid}" if re.fullmatch(r"[\d.]+", series.uid) else "",
         ]
-        entries.append(f"[{place}] {', '.join(filter(None, details))}")
-    if len(offered) > _LISTED:
-        entries.append(f"and {len(offered) - _LISTED} more")
-    return f"Choose one with --series, by its place in this list or by its UID: {'; '.join(entries)}."
+        yield ", ".join(filter(None, details))
+
+
+def _frame_count(series: Series) -> int:
+    return len({image.place_and_time for image in series.slices}) // len(_positions(series))
 
 
 def _positions(series: Series) -> set[tuple[float, ...]]:
@@ -128,10 +147,7 @@ def _are_frames(group: list[Series]) -> bool:
     positions = [_positions(series) for series in group]
     if not all(some <= max(positions, key=len) for some in positions):
         return False
-    if any(
-        len({image[2:] for image in series.slices}) >= 2 * len(some)
-        for series, some in zip(group, positions, strict=True)
-    ):
+    if any(_frame_count(series) > 1 for series in group):
         return False
     images = [series.slices[0] for series in group]
     times = [image.time_of_day for image in images if image.time_of_day is not None]

@@ -6,10 +6,12 @@ from typing import IO
 
 from pydicom import Dataset
 
+from bapl.errors import RefusedError
 from bapl.reading.dicom.series import Series, read_grid, read_series, read_slice
 from bapl.reading.dicom.store import Store, read_dataset
 from bapl.reading.dicom.tags import Tags, image_tags
 from bapl.reading.filenames import looks_like_dicom
+from bapl.reading.limits import check_files, check_frames, check_unpacked, check_voxels
 from bapl.reading.screening import is_pet
 
 
@@ -20,7 +22,8 @@ class Listing:
     """Files that begin as DICOM and cannot be parsed. If they were slices, their series shows a gap."""
 
 
-def list_series(store: Store, files: Iterable[str]) -> Listing:
+def list_series(store: Store, files: Iterable[str], *, within_limits: bool = True) -> Listing:
+    """With `within_limits`, refuses at the first header that announces too large a scan."""
     found: dict[tuple[object, ...], Series] = {}
     unreadable = []
     for file in files:
@@ -28,7 +31,9 @@ def list_series(store: Store, files: Iterable[str]) -> Listing:
             with store.open(file) as stream:
                 dataset = _read_header(stream)
             if dataset is not None:
-                _add(dataset, file, found)
+                _add(dataset, file, found, within_limits)
+        except RefusedError:
+            raise
         except Exception:  # parsers fail on damaged bytes in every way there is
             unreadable.append(file)
     return Listing(list(found.values()), unreadable)
@@ -42,18 +47,33 @@ def _read_header(stream: IO[bytes]) -> Dataset | None:
     return dataset if "Rows" in dataset else None  # not a DICOMDIR, a report or a list-mode file
 
 
-def _add(dataset: Dataset, file: str, found: dict[tuple[object, ...], Series]) -> None:
+def _add(dataset: Dataset, file: str, found: dict[tuple[object, ...], Series], within_limits: bool) -> None:
     top = Tags(dataset)
     identity = (top.text("SeriesInstanceUID"), top.text("PatientID"))
     pet = is_pet(top.text("Modality") or None)
+    if pet and within_limits and "NumberOfFrames" in dataset:
+        _check_announced_size(top)
     for index, tags in image_tags(dataset) if pet else [(None, top)]:
         image = read_slice(tags, file, index) if pet else None
         grid = read_grid(tags) if image else None
         key = (*identity, grid and grid.rounded())  # a series can hold a stray picture on another grid
         if key not in found:
             found[key] = read_series(tags, grid)
+            if pet and within_limits:
+                _check_announced_size(top)
         series = found[key]
         if series.files[-1:] != [file]:
             series.files.append(file)
         if image and series.grid:
             series.slices.append(image)
+
+
+def _check_announced_size(tags: Tags) -> None:
+    rows, columns, slices, frames, images = (
+        int(tags.number(keyword) or 1)
+        for keyword in ("Rows", "Columns", "NumberOfSlices", "NumberOfTimeSlices", "NumberOfFrames")
+    )
+    check_frames(frames)
+    check_files(images)
+    check_voxels(rows * columns * (slices if frames == 1 else 1))  # some writers count the slices of all frames
+    check_unpacked(rows * columns * images * 2)

@@ -1,5 +1,6 @@
 """From a folder, a zip or one file of a series to an `Acquisition`."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -18,7 +19,7 @@ from bapl.reading.dicom.series import Series, Slice
 from bapl.reading.dicom.stack import Stack, build_stack
 from bapl.reading.dicom.store import Store, open_store, read_dataset
 from bapl.reading.folders import walk_files
-from bapl.reading.limits import MAX_FILES, check_files, check_voxels, checked_size
+from bapl.reading.limits import MAX_FILES, check_files, checked_size
 from bapl.scan import Scan
 from bapl.volume import Array
 
@@ -71,13 +72,21 @@ def _counted(files: Iterable[str]) -> list[str]:
 def _open(store: Store, listing: Listing, wanted: str | None, archive: Path | None) -> Acquisition:
     if not listing.series:
         raise RefusedError(DAMAGED.format(subject="A DICOM file of the series"))
-    return _acquisition(store, choose(listing.series, wanted), archive)
+    candidate = choose(listing.series, wanted)
+    files = {file for series in candidate.series for file in series.files}
+    if not files.isdisjoint(listing.unreadable):
+        raise RefusedError(DAMAGED.format(subject="A DICOM file of the series"))
+    acquisition = _acquisition(store, candidate, archive)
+    folders = {os.path.dirname(file) for file in files}  # noqa: PTH120 (a Path for each file would be slow)
+    if any(os.path.dirname(file) in folders for file in listing.unreadable):  # noqa: PTH120
+        doubt = "The series may be incomplete: a DICOM file beside it is damaged and was left out."
+        return replace(acquisition, doubts=(*acquisition.doubts, doubt))
+    return acquisition
 
 
 def _acquisition(store: Store, candidate: Candidate, archive: Path | None) -> Acquisition:
     series, grid = candidate.first, candidate.first.grid
     assert grid is not None
-    check_voxels(grid.columns * grid.rows)
 
     def same_pixels(one: Slice, other: Slice) -> bool:
         return np.array_equal(read_slices(store, [one], grid), read_slices(store, [other], grid))

@@ -41,6 +41,11 @@ class Slice(NamedTuple):
     duration_s: float | None
     numbering: tuple[float, ...]
 
+    @property
+    def place_and_time(self) -> tuple[object, ...]:
+        """Equal for a slice and its copy."""
+        return self.position, self.time_of_day, self.reference_time_s, self.numbering
+
 
 @dataclass(eq=False)
 class Series:
@@ -80,14 +85,13 @@ def read_slice(tags: Tags, file: str, index_in_file: int | None) -> Slice | None
     reference_ms = tags.number("FrameReferenceTime")
     duration_ms = tags.number("FrameAcquisitionDuration") or tags.number("ActualFrameDuration")
     numbering = (tags.number(keyword) or 0 for keyword in ("TemporalPositionIndex", "ImageIndex", "InstanceNumber"))
-    slope = tags.number("RescaleSlope")
     return Slice(
         file=file,
         index_in_file=index_in_file,
         instance_uid=tags.text("SOPInstanceUID"),
         position=position,
-        slope=1.0 if slope is None else slope,
-        intercept=tags.number("RescaleIntercept") or 0.0,
+        slope=tags.strict_number("RescaleSlope", 1.0),
+        intercept=tags.strict_number("RescaleIntercept", 0.0),
         time_of_day=tags.time_of_day("FrameAcquisitionDateTime", "AcquisitionTime"),
         reference_time_s=None if reference_ms is None else reference_ms / 1000,
         duration_s=duration_ms / 1000 if duration_ms else None,

@@ -50,7 +50,7 @@ def _without_duplicates(slices: list[Slice], same_pixels: Callable[[Slice, Slice
     """A copy may have been given a new UID, and then only its pixels tell it from another frame's slice."""
     kept: dict[tuple[object, ...], list[Slice]] = {}
     for image in slices:
-        twins = kept.setdefault((image.position, image.time_of_day, image.reference_time_s, image.numbering), [])
+        twins = kept.setdefault(image.place_and_time, [])
         if not any(twin.instance_uid == image.instance_uid or same_pixels(twin, image) for twin in twins):
             twins.append(image)
     return [image for twins in kept.values() for image in twins]

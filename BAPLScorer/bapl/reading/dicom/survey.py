@@ -29,7 +29,7 @@ def scans_in_archive(path: Path) -> list[str | None]:
 def scans_in_files(files: list[Path]) -> list[tuple[Path, str | None]]:
     """Each scan's innermost folder, with the `series` to ask for if that folder holds anything else to score."""
     with open_store(None) as store:
-        listing = list_series(store, map(str, files))
+        listing = list_series(store, map(str, files), within_limits=False)
     scans = list(_scans(listing.series))
     owners = sorted((folder, place) for place, scan in enumerate(scans) for folder in _folders(scan))
     found: list[tuple[Path, str | None]] = []

@@ -62,6 +62,15 @@ class Tags:
     def number(self, keyword: str) -> float | None:
         return next(iter(self.numbers(keyword)), None)
 
+    def strict_number(self, keyword: str, absent: float) -> float:
+        """For the values that scale the pixels, which must not be guessed: raises if one is malformed."""
+        tag = _tag(keyword)
+        value = next((dataset[tag].value for dataset in self._datasets if tag in dataset.keys()), None)  # noqa: SIM118
+        number = absent if value is None else float(value)
+        if not math.isfinite(number):
+            raise ValueError(keyword)
+        return number
+
     def item(self, keyword: str) -> "Tags":
         items = self.value(keyword)
         return Tags(items[0]) if items else Tags()
