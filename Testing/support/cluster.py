@@ -4,11 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
+
+from support.processes import wait_until
 
 LOOPBACK = "127.0.0.1"
 
@@ -22,14 +23,6 @@ class Cluster:
     def kill_worker(self, index):
         self.workers[index].kill()
         self.workers[index].wait()
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return value
 
 
 @contextmanager

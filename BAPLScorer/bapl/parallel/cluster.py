@@ -1,4 +1,4 @@
-"""Jobs on a Dask cluster, one to each thread of its workers.
+"""Jobs on a Dask cluster.
 
 A Dask worker runs the job in a child process, so a job that crashes takes no worker of the cluster with it.
 """
@@ -6,7 +6,9 @@ A Dask worker runs the job in a child process, so a job that crashes takes no wo
 import pickle
 import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from typing import Any
 
 from bapl.errors import BaplError
@@ -14,11 +16,13 @@ from bapl.parallel.worker import Worker, WorkerCrashedError
 from bapl.version import VERSION
 
 CONNECT_SECONDS = 10
+_CANCEL_POLL_SECONDS = 0.5
 _of_this_thread = threading.local()
+_whole_worker = threading.Lock()
 
 
 class ClusterPool:
-    def __init__(self, address: str, threads: int) -> None:
+    def __init__(self, address: str, threads: int | None) -> None:
         from distributed import Client
 
         self._address, self._threads, self._said_waiting = address, threads, False
@@ -29,13 +33,13 @@ class ClusterPool:
 
     def capacity(self) -> int:
         try:
-            slots = sum(self._client.nthreads().values())
+            threads = self._client.nthreads()
         except (OSError, RuntimeError, AttributeError, CancelledError) as error:
             raise self._lost() from error
-        if not slots and not self._said_waiting:
+        if not threads and not self._said_waiting:
             print(f"Waiting for a worker to join {self._address}.", file=sys.stderr, flush=True)
-        self._said_waiting = not slots
-        return max(1, slots)
+        self._said_waiting = not threads
+        return max(1, sum(threads.values()) // self._threads if self._threads else len(threads))
 
     def submit(self, request: bytes) -> Any:
         return self._client.submit(_run, request, self._threads, VERSION, pure=False)
@@ -59,12 +63,41 @@ class ClusterPool:
         return BaplError(f"The Dask scheduler at {self._address} was lost. Run the same command again to resume.")
 
 
-def _run(request: bytes, threads: int, version: str) -> bytes:
+def _run(request: bytes, threads: int | None, version: str) -> bytes:
+    from distributed import get_worker
+
     if version != VERSION:
         raise BaplError(f"A Dask worker has bapl {VERSION}, and this computer has {version}. Install the same on both.")
-    worker = getattr(_of_this_thread, "worker", None)
-    if worker is None or worker.threads != threads:
-        if worker:
-            worker.close()
-        worker = _of_this_thread.worker = Worker(threads)
-    return worker.run(request)
+    host = get_worker()
+    task = host.state.tasks[host.get_current_task()]
+    if threads is None:
+        worker = Worker(host.state.nthreads)
+        try:  # a job that was moved from a lost worker waits its turn
+            with _closed_if_cancelled(worker, task), _whole_worker:
+                return worker.run(request)
+        finally:
+            worker.close()  # the next job may come on another thread, and will want the memory
+    kept: Worker | None = getattr(_of_this_thread, "worker", None)
+    if kept is None or kept.closed or kept.threads != threads:
+        if kept:
+            kept.close()
+        kept = _of_this_thread.worker = Worker(threads)
+    with _closed_if_cancelled(kept, task):
+        return kept.run(request)
+
+
+@contextmanager
+def _closed_if_cancelled(worker: Worker, task: Any) -> Iterator[None]:
+    """Dask lets a task run on after its client has gone. That job would write beside the run that resumes it."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(_CANCEL_POLL_SECONDS):
+            if task.state == "cancelled":
+                worker.close()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

@@ -53,12 +53,13 @@ def run_jobs(
     *,
     workers: int | None = None,
     scheduler: str | None = None,
-    threads: int = 1,
+    threads: int | None = 1,
 ) -> Generator[Finished[Job, Value], None, None]:
     """Yield each job as it finishes. Closing the generator stops the workers.
 
     `function` is a module's function, or a `functools.partial` of one. Jobs are drawn only as workers fall free.
     Each worker's numerical libraries get `threads` threads, and by default the workers fill the cores.
+    With `threads=None` a job gets a whole Dask worker, or its share of this computer's cores.
     """
     if workers is not None and workers < 1:
         raise BaplError("The number of workers must be at least 1.")
@@ -67,6 +68,8 @@ def run_jobs(
         from bapl.parallel.cluster import ClusterPool
 
         pool = ClusterPool(scheduler, threads)
+    elif threads is None:
+        pool = _LocalPool(workers or 1, max(1, available_cores() // (workers or 1)))
     else:
         pool = _LocalPool(workers or max(1, available_cores() // threads), threads)
     waiting = iter(jobs)

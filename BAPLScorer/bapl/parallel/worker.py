@@ -30,7 +30,7 @@ class Worker:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self._process: subprocess.Popen[bytes] | None = None
-        self._closed = False
+        self.closed = False
         self._lock = threading.Lock()
 
     def run(self, request: bytes) -> bytes:
@@ -50,12 +50,12 @@ class Worker:
 
     def close(self) -> None:
         """Stop at once, also from another thread and in the middle of a job."""
-        self._closed = True
+        self.closed = True
         self._end_process()
 
     def _running_process(self) -> "subprocess.Popen[bytes]":
         with self._lock:
-            if self._closed:
+            if self.closed:
                 raise BaplError("The run was stopped.")
             if self._process:
                 return self._process

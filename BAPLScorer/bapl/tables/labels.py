@@ -10,7 +10,7 @@ from pathlib import Path
 from bapl.errors import BaplError
 from bapl.files import written_whole
 from bapl.tables.columns import GRADE, PATH, SERIES, SUBJECT, TRACER, Column, parse_grade, parse_tracer
-from bapl.tables.sheets import WORKBOOK_SUFFIXES, as_text, open_workbook, read_text, records, write_csv
+from bapl.tables.sheets import WORKBOOK_SUFFIXES, as_text, line_ending, open_workbook, read_text, records, write_csv
 from bapl.tables.table import Table, read_table
 
 Edits = dict[int, dict[int, str | int]]
@@ -98,8 +98,7 @@ def _update(table: Table, scan: Path, values: dict[str, str | int]) -> int:
 def _edited_text(table: Table, edits: Edits, width: int) -> str:
     text = read_text(table.path)
     mark = "\ufeff" if text.startswith("\ufeff") else ""
-    ending = match[0] if (match := re.search(r"\r\n|\n|\r", text)) else "\r\n"
-    text = text.removeprefix(mark) + ("" if text.endswith(("\r", "\n")) else ending)
+    text, ending = text.removeprefix(mark), line_ending(text)
     lines = []
     for number, (cells, line) in enumerate([*records(text, table.sheet.delimiter), ([], "")], start=1):
         if number in edits:

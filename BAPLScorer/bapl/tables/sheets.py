@@ -69,13 +69,21 @@ def open_workbook(path: Path, *, data_only: bool) -> Any:
 
 
 def records(text: str, delimiter: str) -> Iterator[tuple[list[str], str]]:
-    """Each row's cells, with the text that it was read from."""
+    """Each row's cells, with its own text, which always ends in a line break."""
     lines = io.StringIO(text, newline="").readlines()
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    if lines and not lines[-1].endswith(("\r", "\n")):
+        lines[-1] += line_ending(text)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     start = 0
     for cells in reader:
-        yield cells, "".join(lines[start : reader.line_num])
-        start = reader.line_num
+        own_lines, start = lines[start : reader.line_num], reader.line_num
+        if re.search(r"[\r\n]", "".join(cells)):  # an unclosed quotation mark would swallow the rows below it
+            next(csv.reader(own_lines, reader.dialect, strict=True))
+        yield cells, "".join(own_lines)
+
+
+def line_ending(text: str) -> str:
+    return match[0] if (match := re.search(r"\r\n|\n|\r", text)) else "\r\n"
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
