@@ -21,7 +21,8 @@ def table_in(folder, text):
 
 def test_a_table_is_read_as_people_save_it(tmp_path):
     with_scans(tmp_path, "scans/a.nii", "scans/환자 b.nii")
-    text = "\ufeffReads of May\n\nPatient;Note;FILE;BAPL;Tracer\nP1;x;scans\\a.nii;BAPL 2;\n;;;;\nP2;;scans/환자 b.nii;3;Amyvid\n"
+    text = "\ufeffReads of May\n\nPatient;Note;FILE;BAPL;Tracer\n"
+    text += "P1;x;scans\\a.nii;BAPL 2;\n;;;;\nP2;;scans/환자 b.nii;3;Amyvid\n"
     assert [
         (one.path, one.grade, one.subject, one.tracer, one.place) for one in read_labels(table_in(tmp_path, text))
     ] == [

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 import bapl
+from bapl.errors import RefusedError
 from bapl.files import written_whole
 from bapl.result import RegionRead
 from bapl_train.cohort.scans import LabelledScan
@@ -24,7 +25,7 @@ NOTICE = (
     "Do not pass it on with a model. It can be deleted whenever no run is using it.\n"
 )
 
-_READING = ("reading/*.py", "volume.py")
+_READING = ("reading/**/*.py", "volume.py")
 _NORMALISING = ("registration/*.py", "measure.py", "atlas.py", "tracers.py", "volume.py", "data/*.npz")
 _SELF_CONTAINED = (".nii", ".nii.gz", ".nrrd", ".mha", ".mgz", ".zip")
 
@@ -96,16 +97,14 @@ class Cache:
 
 def digest_of_files(path: Path) -> str | None:
     """Of everything that reading `path` can depend on; None for a header whose voxels could be anywhere."""
-    name = path.name.lower()
-    if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
-    elif suffix := next(filter(name.endswith, _SELF_CONTAINED), None):
-        files = [path, *filter(Path.is_file, [path.with_name(path.name[: -len(suffix)] + ".json")])]
-    else:
-        return None
+    from bapl.reading.sidecar import read_sidecar
+
     try:
-        return _digest(*map(_file_digest, files)) if files else None
-    except OSError:
+        if path.is_dir():
+            files = sorted(file for file in path.rglob("*") if file.is_file())
+            return _digest(*map(_file_digest, files)) if files else None
+        return _digest(_file_digest(path), read_sidecar(path)) if path.name.lower().endswith(_SELF_CONTAINED) else None
+    except (OSError, RefusedError):
         return None  # reading it will name the cause
 
 

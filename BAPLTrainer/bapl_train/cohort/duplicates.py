@@ -7,8 +7,11 @@ import numpy as np
 
 from bapl_train.cohort.scans import Cohort, LabelledScan, LeftOut, PreparedScan, grade_conflict, raise_problems
 
-SAME_SCAN_SUVR = 0.03
-"""Images are one scan if they differ by less than this root mean square, which is below the noise of a PET."""
+SAME_SCAN_SUVR = 0.04
+"""Images are one scan if they differ by less than this root mean square.
+
+A converted copy differs by about 0.002, a resampled one by 0.03, and another person by over 0.1.
+"""
 
 _FINGERPRINT = np.s_[22:70:4, 24:86:5, 30:64:4]  # 1,404 voxels spread through the cerebrum
 

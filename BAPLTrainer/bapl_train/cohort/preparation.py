@@ -80,8 +80,7 @@ def _normalise_into(store: Cache, label: LabelledScan) -> str:
         except RefusedError as refusal:
             store.store(key, Entry(sha256, scan.tracer, str(refusal)), None)
         else:
-            measured = normalised.measurement
-            doubts = (*normalised.registration.doubts, *measured.doubts)
+            measured, doubts = normalised.measurement, normalised.registration.doubts
             entry = Entry(sha256, scan.tracer, "", float(measured.suvr), measured.regions, doubts)
             store.store(key, entry, measured.suvr_image.data)
     return key
