@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ import pydicom
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from bapl.errors import BaplError
 from bapl.export.dicom_report import MANUFACTURER, SOFTWARE, measurement_report
 from bapl.export.dicom_source import SourceSeries, read_source
 from bapl.export.grid_map import GridMap, patient_map
@@ -29,18 +31,27 @@ _LONGEST_LABEL = 64
 
 def write_dicom(analysis: Analysis, seg_path: Path, sr_path: Path) -> None:
     """Raises `BaplError`, having written nothing, if the source files are gone or cannot be referred to."""
-    scan, grid = scored(analysis.scan), patient_map(analysis)
+    # pydicom's warnings and errors quote the source's values, which may name the patient.
+    with pydicom.config.disable_value_validation():
+        try:
+            encoded = _encoded_exports(analysis)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise BaplError("The source DICOM headers lack something that the standard requires.") from None
+    for path, content in zip((seg_path, sr_path), encoded, strict=True):
+        with written_whole(path) as partial:
+            partial.write_bytes(content.getbuffer())
+
+
+def _encoded_exports(analysis: Analysis) -> tuple[BytesIO, BytesIO]:
+    source, grid = read_source(scored(analysis.scan)), patient_map(analysis)
     segments = [segment for segment in result_segments(analysis) if grid.members(segment).any()]
-    with (
-        pydicom.config.disable_value_validation()
-    ):  # its warnings quote the source's values, which may name the patient
-        source = read_source(scan.dicom_files, scan.volume)
-        segmentation = _segmentation(analysis.result, source, grid, segments)
-        report = measurement_report(analysis.result, source, segmentation, segments)
-        for export, path in ((segmentation, seg_path), (report, sr_path)):
-            source.identify(export)
-            with written_whole(path) as partial:
-                export.save_as(partial)
+    segmentation = _segmentation(analysis.result, source, grid, segments)
+    report = measurement_report(analysis.result, source, segmentation, segments)
+    encoded = BytesIO(), BytesIO()
+    for export, content in zip((segmentation, report), encoded, strict=True):
+        source.identify(export)
+        export.save_as(content)
+    return encoded
 
 
 def _segmentation(

@@ -1,16 +1,15 @@
 """The source series that the DICOM exports refer to, and how its pixels line up with the scan's voxels."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import pydicom
 from nibabel import orientations
 from pydicom import DataElement, Dataset
-from pydicom.errors import InvalidDicomError
 
 from bapl.errors import BaplError
+from bapl.reading.damage import refusing_damage
+from bapl.reading.dicom import source_headers
+from bapl.scan import Scan
 from bapl.volume import RAS_TO_LPS, Array, Volume
 
 # highdicom fails where one of these is missing or malformed, as after de-identification, and puts odd names into
@@ -52,14 +51,13 @@ class SourceSeries:
             export.add(element)
 
 
-def read_source(files: Sequence[Path], volume: Volume) -> SourceSeries:
-    try:
-        headers = [pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in files]
-    except (OSError, InvalidDicomError) as error:
-        raise BaplError("The source DICOM files can no longer be read.") from error
-    for keyword in _REQUIRED:
-        if not all(header.get(keyword) for header in headers):
-            raise BaplError(f"The source DICOM files have no {keyword} to refer to.")
+def read_source(scan: Scan) -> SourceSeries:
+    with refusing_damage("A source DICOM file"):
+        try:
+            headers = source_headers(scan)
+        except FileNotFoundError as error:
+            raise BaplError("The source DICOM files are no longer where they were read.") from error
+    _check_references(headers, scan)
 
     first = headers[0]
     first.decode()  # its text is written out again in UTF-8
@@ -68,10 +66,20 @@ def read_source(files: Sequence[Path], volume: Volume) -> SourceSeries:
 
     geometry = _enhanced_geometry(first) if "PerFrameFunctionalGroupsSequence" in first else _classic_geometry(headers)
     positions, affine = _stack(*geometry)
-    to_scan = np.linalg.inv(volume.affine) @ RAS_TO_LPS @ affine
+    to_scan = np.linalg.inv(scan.volume.affine) @ RAS_TO_LPS @ affine
     source = SourceSeries(headers, identity, positions, orientations.io_orientation(to_scan))
-    _check_same_grid(source, to_scan, volume)
+    _check_same_grid(source, to_scan, scan.volume)
     return source
+
+
+def _check_references(headers: list[Dataset], scan: Scan) -> None:
+    for keyword in _REQUIRED:
+        if not all(header.get(keyword) for header in headers):
+            raise BaplError(f"The source DICOM files have no {keyword} to refer to.")
+    # The next patient's disc has the same paths. Frames, though, may each be a series of their own.
+    is_other_frame = scan.identity.frames != 1 and str(headers[0].get("PatientID") or "").strip() == scan.patient.id
+    if headers[0].SeriesInstanceUID != scan.identity.series_uid and not is_other_frame:
+        raise BaplError("The source DICOM files have been replaced by another series.")
 
 
 def _classic_geometry(headers: list[Dataset]) -> tuple[Array, Array, Array]:
