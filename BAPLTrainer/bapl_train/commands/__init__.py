@@ -1,0 +1,1 @@
+"""The subcommands of `bapl` that come with the trainer."""
