@@ -1,0 +1,116 @@
+"""Choosing the slab, and the strip of its slices with their votes."""
+
+from functools import partial
+
+import numpy as np
+import qt
+import slicer.util
+from slicer.i18n import tr as _
+
+from bapl.atlas import GRID_AFFINE
+from bapl.result import NetworkRead
+from bapl.slabs import PRESETS, SUVR_WINDOW, Slab, cut_slices
+from bapl.volume import Volume
+from BAPLScorerLib.panels.base import Panel, choose, fill
+from BAPLScorerLib.panels.pictures import sliceTile
+from BAPLScorerLib.scene.records import Record
+from BAPLScorerLib.scene.viewer import Viewer
+from BAPLScorerLib.scene.workstation import Workstation
+
+_CUSTOM = "custom"
+_TILE_PIXELS = 36
+
+
+class SlabPanel(Panel):
+    place = "slab"
+
+    def __init__(self, station: Workstation, viewer: Viewer) -> None:
+        super().__init__("Slab", station)
+        self._viewer = viewer
+        self._drawn: object = None
+        self._strip: list[qt.QWidget] = []
+        self.tiles: dict[str, list[qt.QToolButton]] = {}
+        presets = {name: name.capitalize() for name in PRESETS}
+        fill(self.ui.presetBox, {"": _("All slabs"), **presets, _CUSTOM: _("Any position")})
+        self.ui.presetBox.connect("activated(int)", self._onPreset)
+        self.ui.positionSlider.connect("valueIsChanging(double)", self._onDragged)
+        self.ui.positionSlider.connect("valueChanged(double)", self._onMoved)
+        self.ui.positionSlider.slider().connect("sliderReleased()", self._onReleased)
+        self.ui.positionSlider.spinBox().spinBox().keyboardTracking = False
+
+    def refresh(self) -> None:
+        ui, station = self.ui, self.station
+        record, network = station.record, station.graded.network if station.graded else None
+        self.widget.visible = network is not None and not station.concealed
+        if record is None or network is None or station.concealed:
+            return
+        self.showNotice()
+        ui.strips.enabled = not (station.tasks.current and station.tasks.current.place == "slab")
+        if (drawn := (record.analysis["key"], network)) != self._drawn:
+            self._drawn = drawn
+            self._drawStrips(record, network)
+        if station.tasks.current or self._viewer.draggedSlab:
+            return
+        chosen = record.options["slab"]
+        name = network.slabs[0].name
+        choose(ui.presetBox, "" if chosen is None else name if name in PRESETS else _CUSTOM)
+        ui.positionSlider.enabled = bool(record.slabRange)
+        ui.positionSlider.blockSignals(True)
+        if record.slabRange:
+            ui.positionSlider.minimum, ui.positionSlider.maximum = record.slabRange
+        if slab := self._viewer.focusedSlab:
+            ui.positionSlider.value = slab.position_mm
+        ui.positionSlider.blockSignals(False)
+
+    def _drawStrips(self, record: Record, network: NetworkRead) -> None:
+        for widget in self._strip:
+            widget.hide()
+            widget.deleteLater()
+        self._strip, self.tiles = [], {}
+        layout = self.ui.strips.layout()
+        image = Volume(slicer.util.arrayFromVolume(record.mniVolume).T, GRID_AFFINE)
+        size = qt.QSize(_TILE_PIXELS, _TILE_PIXELS + self.widget.fontMetrics().height() - 3)
+        for row, slab in enumerate(network.slabs):
+            positions = np.array([vote.position_mm for vote in slab.slices])
+            slices = cut_slices(image, positions, "coronal" if network.plane == "coronal" else "axial")
+            slices *= SUVR_WINDOW / record.analysis["white"]["mni"]
+            caption = qt.QLabel(f"{slab.name.capitalize()}\n" + _("grade {grade}").format(grade=slab.grade))
+            caption.textFormat = qt.Qt.PlainText
+            self.tiles[slab.name] = []
+            for values, vote in zip(slices, slab.slices, strict=True):
+                tile = qt.QToolButton()
+                tile.autoRaise, tile.styleSheet = True, "border: none; padding: 0"
+                tile.setFixedSize(size)
+                tile.setIconSize(size)
+                tile.setIcon(qt.QIcon(sliceTile(values, vote.grade, self.widget, size)))
+                tile.toolTip = _("{0:g} mm: grade {1} (1: {2:.0%}, 2: {3:.0%}, 3: {4:.0%})").format(
+                    vote.position_mm, vote.grade, *vote.probabilities
+                )
+                self.onClick(tile, partial(self._viewer.jumpToSlice, vote.position_mm, slab.name))
+                self.tiles[slab.name].append(tile)
+            for column, widget in enumerate((caption, *self.tiles[slab.name])):
+                layout.addWidget(widget, row, column)
+                self._strip.append(widget)
+
+    def _onPreset(self) -> None:
+        choice = self.ui.presetBox.currentData
+        if choice == _CUSTOM:
+            self._onMoved(self.ui.positionSlider.value)
+            return
+        self.station.readSlab(choice or None)
+        if choice:
+            self._viewer.jumpToSlice(PRESETS[choice].position_mm)
+
+    def _onDragged(self, position: float) -> None:
+        self._viewer.draggedSlab = Slab("moving", position)
+        self._viewer.jumpToSlice(position)
+        self.station.changed()
+
+    def _onReleased(self) -> None:
+        self._viewer.draggedSlab = None
+        self.station.changed()
+
+    def _onMoved(self, position: float) -> None:
+        self._viewer.draggedSlab = None
+        self.station.readSlab(position)
+        self._viewer.jumpToSlice(position)

@@ -1,0 +1,1 @@
+"""What BAPLScorer keeps and shows in the MRML scene. Nothing here imports Qt."""

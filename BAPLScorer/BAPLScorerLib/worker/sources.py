@@ -1,0 +1,179 @@
+"""From a volume in the scene to the scan that it stands for.
+
+Slicer keeps neither a file's header nor more than one of its frames, so the file is read again. But the volume may have
+been edited or moved since, and the file replaced, so the file is only trusted as far as it agrees with the volume.
+"""
+
+import importlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bapl.errors import RefusedError
+from bapl.files import written_whole
+from bapl.reading import SeriesChoiceError, read_frames, read_scan, source_name
+from bapl.reading.acquisition import Header
+from bapl.reading.digest import volume_digest
+from bapl.reading.filenames import is_image_file, looks_like_dicom
+from bapl.reading.tracer import choose_tracer
+from bapl.result import Result
+from bapl.scan import Scan
+from bapl.tracers import TRACERS
+from bapl.volume import Volume
+from BAPLScorerLib.worker import images, voxels
+from BAPLScorerLib.worker.messages import Message
+
+_ONE_FRAME = (
+    "This volume is one frame of {frames}, and {cause}. "
+    "Load the scan with this module's Load button, which combines its frames."
+)
+_EDITED = "The volume differs from the file it was loaded from. It was scored as it is now."
+_FILE_GONE = "The file that this volume was loaded from is no longer there, so its header could not be checked."
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    scan: Scan
+    origin: Message
+    """`path` and `series` of the file; its `frames` and `tracer` once read; `combined` if the volume is their mean."""
+    is_as_shown: bool = True
+    """False if the scored image is not the volume that the views show."""
+    is_the_file: bool = False
+
+
+def warm_up() -> None:
+    for name in ("bapl.reading.nifti", "bapl.reading.dicom"):
+        importlib.import_module(name)
+
+
+def load(path: str, series: str | None, tracer: str | None) -> Message:
+    """`tracer` may be left over from the last patient, so it only counts if the file cannot be read without it."""
+    try:
+        scan, tracer = read_scan(path, series=series), None
+    except SeriesChoiceError as refusal:
+        return {"choices": {choice.series: choice.text for choice in refusal.choices}}
+    except RefusedError:
+        if tracer is None:
+            raise
+        scan = read_scan(path, series=series, tracer=tracer)
+    origin = _learned({"path": path, "series": series, "combined": True, "loaded_as": tracer}, scan)
+    sparse = scan.volume.data[::3, ::3, ::3]
+    white = np.percentile(sparse[sparse >= sparse.mean()], 99.5)
+    name = scan.identity.name.removesuffix(".gz")
+    name = Path(name).stem if is_image_file(Path(path)) else name
+    return {
+        "name": f"{name} [{series}]" if series else name,
+        "image": images.as_message(scan.volume, white),
+        "origin": origin,
+        "tracer": tracer,
+    }
+
+
+def identify(volume: Message, tracer: str | None) -> Source:
+    """Raises `RefusedError` for what the command line would refuse in the volume's file."""
+    shown, origin = Volume(volume["voxels"], np.array(volume["affine"])), volume["origin"]
+    if "path" in origin and _is_readable(Path(origin["path"])):
+        source = _with_file(shown, volume["name"], origin, tracer)
+    else:
+        source = _without_file(shown, volume["name"], origin, tracer)
+    if "warp" in volume:
+        return Source(_moved(source.scan, voxels.unwarped(source.scan.volume, **volume["warp"])), source.origin, False)
+    return source
+
+
+def facts(source: Source) -> Message:
+    """What `restore` needs. The patient's details are left out: a scene may be passed on."""
+    scan = source.scan
+    return {"origin": source.origin, "doubts": scan.doubts, "dose": scan.dose_mbq, "uptake": scan.uptake_minutes}
+
+
+def restore(volume: Message, stored: Message, result: Result) -> Scan:
+    """The scan behind a saved result: from its file if that is unchanged, or else from the scored volume."""
+    origin, stated = stored["origin"], result.tracer if result.tracer_source == "option" else None
+    if "path" in origin:
+        try:
+            scan = read_scan(origin["path"], series=origin.get("series"), tracer=stated)
+            if (scan.identity.sha256, scan.identity.series_uid) == (result.input.sha256, result.input.series_uid):
+                return replace(scan, identity=result.input, doubts=tuple(stored["doubts"]), **_tracer_of(result))
+        except RefusedError:
+            pass
+    scan = read_scan(Volume(volume["voxels"], np.array(volume["affine"])), tracer=result.tracer)
+    header = {"doubts": tuple(stored["doubts"]), "dose_mbq": stored["dose"], "uptake_minutes": stored["uptake"]}
+    return replace(scan, identity=result.input, **header, **_tracer_of(result))
+
+
+def file_for_training(source: Source, folder: Path) -> tuple[Path, str]:
+    """The path and series that give the trainer these voxels: the scan's own, or those of a copy in `folder`."""
+    scan = source.scan
+    if source.is_the_file:
+        return Path(source.origin["path"]), (scan.identity.series_uid or "") if source.origin.get("series") else ""
+    import nibabel
+
+    path = folder / "scans" / f"{scan.identity.sha256:.16}.nii.gz"
+    path.parent.mkdir(exist_ok=True)
+    with written_whole(path) as partial:
+        nibabel.Nifti1Image(scan.volume.data, scan.volume.affine).to_filename(partial)
+    return path, ""
+
+
+def _is_readable(path: Path) -> bool:
+    """Slicer opens some formats that the core does not. They hold no header or frames to miss."""
+    if not path.is_file():
+        return path.is_dir()
+    with path.open("rb") as stream:
+        return is_image_file(path) or path.suffix.lower() == ".zip" or looks_like_dicom(stream.read(132))
+
+
+def _with_file(shown: Volume, name: str, origin: Message, tracer: str | None) -> Source:
+    path, series = origin["path"], origin.get("series")
+    scan = read_scan(path, series=series, tracer=tracer)
+    if scan.identity.series_uid and Path(path).is_file() and not origin.get("combined"):
+        scan = _named(scan, name)  # the name of one slice's file says nothing
+    origin, frames = _learned(origin, scan), scan.identity.frames or 1
+
+    match = voxels.match(shown, scan.volume.data)
+    is_as_shown = match is not None and match.same_units
+    if match is None and frames > 1:
+        if origin.get("combined"):  # with another tracer's window
+            match = voxels.match(shown, read_scan(path, series=series, tracer=origin["loaded_as"]).volume.data)
+        else:
+            each = (voxels.match(shown, frame.data) for frame in read_frames(path, series))
+            if (match := next(filter(None, each), None)) is None:
+                raise RefusedError(_ONE_FRAME.format(frames=frames, cause="it no longer agrees with their file"))
+    if match is None:  # perhaps not even the same patient, so nothing that names one is kept
+        edited = _named(read_scan(shown, tracer=scan.tracer), f"{source_name(path)} (edited)")
+        return Source(replace(edited, tracer_source=scan.tracer_source, doubts=(*scan.doubts, _EDITED)), origin)
+    if voxels.same_place(match.affine, scan.volume):
+        return Source(scan, origin, is_as_shown, is_the_file=True)
+    return Source(_moved(scan, Volume(scan.volume.data, match.affine)), origin, is_as_shown)
+
+
+def _without_file(shown: Volume, name: str, origin: Message, tracer: str | None) -> Source:
+    if origin.get("frames", 1) > 1 and not origin.get("combined"):
+        raise RefusedError(_ONE_FRAME.format(frames=origin["frames"], cause="their file cannot be found"))
+    names = (TRACERS[origin["tracer"]].name,) if origin.get("tracer") else ()
+    choice = choose_tracer(tracer, [Header(tracer_names=names)])
+    scan = _named(read_scan(shown, tracer=choice.tracer), name)
+    gone = (_FILE_GONE,) if "path" in origin and not Path(origin["path"]).exists() else ()
+    return Source(replace(scan, tracer_source=choice.source, doubts=(*choice.doubts, *scan.doubts, *gone)), origin)
+
+
+def _learned(origin: Message, scan: Scan) -> Message:
+    named = {"tracer": scan.tracer} if scan.tracer_source in ("header", "sidecar") else {}
+    return {**origin, **named, "frames": scan.identity.frames}
+
+
+def _named(scan: Scan, name: str) -> Scan:
+    return replace(scan, identity=replace(scan.identity, name=name))
+
+
+def _moved(scan: Scan, volume: Volume) -> Scan:
+    """The same patient's scan in another place, where a DICOM object could no longer refer to its slices."""
+    spacing = tuple(volume.spacing.round(4).tolist())
+    identity = replace(scan.identity, sha256=volume_digest(volume), shape=volume.data.shape, spacing_mm=spacing)
+    return replace(scan, volume=volume, identity=identity, dicom_files=(), dicom_archive=None)
+
+
+def _tracer_of(result: Result) -> Message:
+    return {"tracer": result.tracer, "tracer_source": result.tracer_source}
