@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -57,6 +58,15 @@ def test_simultaneous_exports_of_one_name_all_survive(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         written = list(pool.map(lambda n: write_exports(refusal(reason=str(n)), tmp_path)[0], range(40)))
     assert [read_result(path).reasons for path in written] == [(str(n),) for n in range(40)]
+
+
+def test_a_folder_that_is_locked_for_a_moment_is_still_published(tmp_path, monkeypatch):
+    def locked_once(*_):
+        monkeypatch.undo()
+        raise PermissionError
+
+    monkeypatch.setattr(Path, "rename", locked_once)
+    assert write_exports(refusal(), tmp_path) == [tmp_path / "scan-bapl" / "result.json"]
 
 
 @pytest.mark.parametrize("failure", [OSError("No space left on device"), KeyboardInterrupt()])

@@ -35,6 +35,7 @@ def test_the_report_states_the_result_and_both_reads(analysis, page_of):
     for expected in (
         "BAPL 3 Amyloid positive",
         "Status: Needs review",
+        "Physician: BAPL 2",
         "Centiloid is intermediate (22).",
         "Centiloid 22 intermediate, uncalibrated; SUVR 1.15",
         "Trained on simulated scans only.",
@@ -61,8 +62,13 @@ def test_each_sides_numbers_stand_under_its_heading(analysis, page_of):
 
 def test_another_tracer_is_given_no_bapl(analysis, page_of):
     text = words(page_of(with_result(analysis, bapl=None, tracer="pib")))
-    assert "Grade 3 Amyloid positive BAPL is defined for florbetaben only" in text
+    assert "Grade 3 Amyloid positive Model's grade; BAPL is for florbetaben only" in text
     assert not any(f"BAPL {grade}" in text for grade in (1, 2, 3))
+
+
+@pytest.mark.parametrize(("centiloid", "shown"), [(9.6, "9.6 negative"), (30.4, "30.4 positive"), (-0.3, "0 negative")])
+def test_rounding_never_moves_a_centiloid_across_a_threshold(analysis, page_of, centiloid, shown):
+    assert f"Centiloid {shown}" in words(page_of(with_result(analysis, centiloid=centiloid)))
 
 
 def test_every_font_is_embedded(analysis, page_of):

@@ -1,6 +1,7 @@
 """The result as a DICOM measurement report (TID 1500)."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import highdicom as hd
 from highdicom import sr
@@ -39,7 +40,7 @@ _SERIES_NUMBER = 9002
 def measurement_report(
     result: Result, source: SourceSeries, segmentation: hd.seg.Segmentation, segments: Sequence[Segment]
 ) -> sr.Comprehensive3DSR:
-    groups = [_scan_group(result)]
+    groups: list[Any] = [_scan_group(result)]
     if result.physician_read:
         groups.append(_physician_group(result.physician_read))
     for segment, description in zip(segments, segmentation.SegmentSequence, strict=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from nibabel import orientations
 from pydicom import DataElement, Dataset
+from pydicom.datadict import dictionary_VR
 
 from bapl.errors import BaplError
 from bapl.reading.damage import refusing_damage
@@ -61,8 +62,9 @@ def read_source(scan: Scan) -> SourceSeries:
 
     first = headers[0]
     first.decode()  # its text is written out again in UTF-8
-    identity = [first.pop(keyword) for keyword in _IDENTITY if keyword in first]
-    first.update(dict.fromkeys(_IDENTITY))
+    identity = [first[keyword] for keyword in _IDENTITY if keyword in first]
+    for keyword in _IDENTITY:
+        first.add_new(keyword, dictionary_VR(keyword), None)
 
     geometry = _enhanced_geometry(first) if "PerFrameFunctionalGroupsSequence" in first else _classic_geometry(headers)
     positions, affine = _stack(*geometry)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 import shutil
+import time
 import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +26,7 @@ DICOM_SEG_FILE = "dicom-seg.dcm"
 DICOM_SR_FILE = "dicom-sr.dcm"
 NO_DICOM_FILE = "dicom-not-written.txt"
 
+_RENAME_WAITS_S = (0.05, 0.2, 0.5, 1.5)
 _LONGEST_NAME = 60  # Windows allows 260 characters for a whole path
 
 
@@ -82,9 +84,20 @@ def _publish(partial: Path, name: str) -> Path:
         final = partial.with_name(name if count == 1 else f"{name}-{count}")
         if not final.exists():
             try:
-                partial.rename(final)
+                _rename(partial, final)
                 break
             except OSError:
                 if not final.exists():
                     raise
     return final
+
+
+def _rename(partial: Path, final: Path) -> None:
+    """Windows denies the rename for as long as a virus scanner reads one of the new files."""
+    for wait in _RENAME_WAITS_S:
+        try:
+            partial.rename(final)
+            return
+        except PermissionError:
+            time.sleep(wait)
+    partial.rename(final)

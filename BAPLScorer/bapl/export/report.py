@@ -29,6 +29,7 @@ from bapl.export.sheet import (
     text_width,
     wrap,
 )
+from bapl.export.wording import scale_name
 from bapl.files import written_whole
 from bapl.measure import SCORE_SHARES
 from bapl.result import Result
@@ -149,21 +150,27 @@ def _draw_result(sheet: Sheet, top: float, result: Result) -> None:
     sheet.box(_MARGIN, top, _WIDTH, _RESULT_HEIGHT, PANEL, 5)
     x = _MARGIN + 10
     sheet.box(x, top + 10, 54, 48, SCORE_COLOURS[grade], 4)
-    sheet.text(x + 27, top + 16, "Grade" if result.bapl is None else "BAPL", 8.5, PANEL, bold=True, align="centre")
+    sheet.text(x + 27, top + 16, scale_name(result), 8.5, PANEL, bold=True, align="centre")
     sheet.text(x + 27, top + 30, str(grade), 29, PANEL, bold=True, align="centre")
     x += 65
-    meaning = "BAPL is defined for florbetaben only" if result.bapl is None else PLAQUE_LOAD[grade].capitalize()
+    meaning = "Model's grade; BAPL is for florbetaben only" if result.bapl is None else f"Model: {PLAQUE_LOAD[grade]}"
     sheet.text(x, top + 12, impression(grade).capitalize(), 14, bold=True)
-    sheet.text(x, top + 29, f"{meaning} (model)" if result.bapl else meaning, 8.5)
-    status = f"Status: {STATUS_WORDS[result.status]}"
-    sheet.chip(x, top + 45, text_width(status, 8.6) + 12, 13, status, STATUS_COLOURS[result.status])
+    sheet.text(x, top + 29, meaning, 8.5)
+    chips = {f"Status: {STATUS_WORDS[result.status]}": STATUS_COLOURS[result.status]}
+    if read := result.physician_read:
+        chips[f"Physician: {scale_name(result)} {read.grade}"] = SCORE_COLOURS[read.grade]
+    for text, colour in chips.items():
+        width = text_width(text, 8) + 9
+        sheet.chip(x, top + 46, width, 12, text, colour)
+        x += width + 4
 
-    x, width = _MARGIN + 250, _WIDTH - 268
-    value = f"Centiloid {round(centiloid)}"
+    x, width = _MARGIN + 262, _WIDTH - 277
+    rounds_across_a_threshold = centiloid_zone(round(centiloid)) != centiloid_zone(centiloid)
+    value = f"Centiloid {centiloid if rounds_across_a_threshold else round(centiloid)}"
     sheet.text(x, top + 12, value, 14, bold=True)
     calibration = scored(result.centiloid_calibration).split()[0]  # the method gives the whole description
     remark = f"{centiloid_zone(centiloid)}, {calibration}; SUVR {result.suvr:.2f}"
-    sheet.text(x + text_width(value, 14) + 7, top + 16.2, remark, 8, MUTED)
+    sheet.text(x + text_width(value, 14) + 7, top + 16.6, remark, 7.5, MUTED)
     draw_centiloid_scale(sheet, x, top + 38, width, centiloid)
 
 
@@ -176,7 +183,7 @@ def _method(result: Result) -> str:
     )
     return (
         f"The PET alone is registered to MNI space ({registration.engine} affine, then a stiff warp) and divided by "
-        f"whole cerebellum (SUVR).{frames} A {model.backbone} network grades each slice of the {network.plane} slabs "
+        f"whole cerebellum (SUVR).{frames} A network ({model.backbone}) grades each slice of the {network.plane} slabs "
         f"(MNI {slabs} mm); each slab votes, and the highest grade is the scan's. Regional scores are measured: "
         f"2 from {minor:.0%} and 3 from {significant:.0%} of the region's cortex raised towards white matter. "
         f"Centiloid uses the standard cortical and cerebellar regions; below {CENTILOID_NEGATIVE_BELOW:.0f} is "

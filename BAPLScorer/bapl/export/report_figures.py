@@ -39,7 +39,7 @@ def draw_centiloid_scale(sheet: Sheet, x: float, top: float, width: float, centi
         edges, edges[1:], _ZONE_COLOURS, ("negative", "intermediate", "positive"), strict=False
     ):
         sheet.box(place(low), top, place(high) - place(low), 11, colour)
-        sheet.text((place(low) + place(high)) / 2, top + 3.5, name, 5.7, align="centre")
+        sheet.text((place(low) + place(high)) / 2, top + 3.5, name, 5.5, align="centre")
     for tick in (*edges, 0, 50, 75, 100):
         sheet.box(place(tick) - 0.25, top + 11, 0.5, 2, MUTED)
         bound = {_SCALE_ENDS[0]: "≤", _SCALE_ENDS[1]: "≥"}.get(tick, "")

@@ -7,7 +7,7 @@ from itertools import islice
 
 from bapl.export.colours import STATUS_COLOURS, Colour
 from bapl.export.sheet import INK, LINE_HEIGHT, MUTED, Sheet, wrap
-from bapl.export.wording import read_circumstances
+from bapl.export.wording import read_circumstances, scale_name
 from bapl.result import PhysicianRead, Result
 from bapl.summary import STATUS_WORDS, impression
 
@@ -32,7 +32,7 @@ def result_notes(result: Result) -> list[Note]:
         text = "\n".join(f"• {reason}" for reason in result.reasons)
         notes.append(Note(STATUS_WORDS[result.status], text, STATUS_COLOURS[result.status]))
     if result.model:
-        notes.append(Note("Model", f"{result.model.name} {result.model.version}. {result.model.origin}"))
+        notes.append(Note("Model", f"{result.model.name}, version {result.model.version}. {result.model.origin}"))
     if result.physician_read:
         notes.append(Note("Physician's read", _read_words(result.physician_read, result), INK))
     return notes
@@ -77,7 +77,7 @@ class SetNotes:
 
 
 def _read_words(read: PhysicianRead, result: Result) -> str:
-    scale = "Grade" if result.bapl is None else "BAPL"
+    scale = scale_name(result)
     agrees = result.network is not None and read.grade == result.network.grade
     verdict = (
         f"{scale} {read.grade}, {impression(read.grade)}: {'the same as' if agrees else 'differs from'} the model."

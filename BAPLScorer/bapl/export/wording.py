@@ -1,6 +1,10 @@
-"""Sentences that the PDF and the DICOM report share."""
+"""Words that the parts of the PDF and the DICOM report share."""
 
-from bapl.result import PhysicianRead
+from bapl.result import PhysicianRead, Result
+
+
+def scale_name(result: Result) -> str:
+    return "Grade" if result.bapl is None else "BAPL"
 
 
 def read_circumstances(read: PhysicianRead) -> str:
