@@ -44,7 +44,7 @@ class Calibration:
             return UNCALIBRATED
         fit = self.fits[tracer]
         return (
-            f"calibrated on {fit.scans} scans on {fit.date} (R2 {fit.r_squared:.3f}): "
+            f"calibrated on {fit.scans} scans on {fit.date} with bapl {fit.software_version} (R2 {fit.r_squared:.3f}): "
             f"{equation.slope:.2f} x SUVR {'-' if equation.intercept < 0 else '+'} {abs(equation.intercept):.2f}"
         )
 
