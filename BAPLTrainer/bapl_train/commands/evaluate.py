@@ -58,5 +58,5 @@ def run(arguments: argparse.Namespace) -> int:
 def _bundled_start(model: "Model") -> "Model | None":
     from bapl.network import bundled_models, load_model
 
-    name = model.card.training.get("start")
-    return load_model(name) if name in bundled_models() else None
+    start = model.card.training.get("starting_model") or {}
+    return next((one for one in map(load_model, bundled_models()) if one.summary.sha256 == start.get("sha256")), None)
