@@ -30,7 +30,7 @@ def contents(table):
         ("sep=;\npath;grade;subject\na.nii;1;김\nb.nii;2;Zoë\n", (3, 4)),
         ("FILE_PATH\tLabel\tID\ra.nii\t1\t김\rb.nii\t2\tZoë\r", (2, 3)),
         ("Scans, graded in May\n\n,path,BAPL (1-3),subject\n,a.nii,1,김\n,,,\n\n,b.nii,2,Zoë\n,,,\n", (4, 7)),
-        ('note, path , grade, subject\n"two\nlines", "a.nii" ,1 ,김\nx, b.nii,\u00a02,Zoë\n', (2, 3)),
+        ('note, path , grade, subject\n"two\nlines", a.nii ,1 ,김\nx, "b.nii" ,\u00a02,Zoë\n', (2, 3)),
         ("id,subject,file name,path,grade\n1,김,x,a.nii,1\n2,Zoë,y,b.nii,2\n", (2, 3)),
         ("path,grade,subject\na.nii,1,김\npath,grade,subject\nb.nii,2,Zoë\n", (2, 4)),
     ],
