@@ -18,6 +18,9 @@ MAX_CARD_MB = 10
 MAX_WEIGHTS_MB = 200
 _SCALE = ".scale"
 
+LAYOUT_DIGESTS = {"densenet121": "3f0d3a7c3a86366a", "resnet50": "8e60050f2e0011af", "vgg19": "7689f9c89add42e1"}
+"""The `layout_digest` of each torch network, so that either runtime is only ever given weights that fit it."""
+
 Weights = dict[str, Array]
 
 
@@ -54,9 +57,9 @@ def read_weights(folder: Path, card: ModelCard) -> Weights:
         raise BaplError(f"The model's {WEIGHTS_FILE} cannot be read: {error}.") from error
 
 
-def as_stored(weights: Mapping[str, Array], storage: Storage) -> Weights:
-    """The values that `weights` will have after being written and read."""
-    return _unpacked(_packed(weights, storage))
+def layout_digest(weights: Mapping[str, Array]) -> str:
+    layout = sorted((name, values.shape) for name, values in weights.items())
+    return hashlib.sha256(repr(layout).encode()).hexdigest()[:16]
 
 
 def _read(path: Path, limit_mb: int) -> bytes:

@@ -12,7 +12,7 @@ from bapl.errors import BaplError
 from bapl.network.activation import fine_maps
 from bapl.network.card import CARD_FILE, ModelCard
 from bapl.network.devices import choose_device
-from bapl.network.folder import Weights, read_card_text, read_weights
+from bapl.network.folder import LAYOUT_DIGESTS, Weights, layout_digest, read_card_text, read_weights
 from bapl.network.inputs import shrink
 from bapl.result import ModelSummary, NetworkRead
 from bapl.slabs import SLICE_PIXELS, Slab, cut_slices, parse_slab
@@ -97,7 +97,10 @@ class Model:
         self._load(device)
 
     def weights(self) -> Weights:
-        return read_weights(self.folder, self.card)
+        weights = read_weights(self.folder, self.card)
+        if layout_digest(weights) != LAYOUT_DIGESTS[self.card.backbone]:
+            raise BaplError(f"The model's weights are not a {self.card.backbone}'s: their names or shapes differ.")
+        return weights
 
     def _require_valid(self, slab: Slab) -> None:
         if not self.card.covers(slab):
@@ -118,11 +121,8 @@ class Model:
         with self._loading:
             if (device := choose_device(choice)) not in self._loaded:
                 weights = self.weights()
-                try:
-                    runtime = self._runtime(weights, device)
-                    self._loaded[device] = _Loaded(runtime, weights["classifier.weight"], weights["classifier.bias"])
-                except KeyError as error:
-                    raise BaplError(f"The model's weights are not a {self.card.backbone}: no {error}.") from error
+                runtime = self._runtime(weights, device)
+                self._loaded[device] = _Loaded(runtime, weights["classifier.weight"], weights["classifier.bias"])
             return self._loaded[device]
 
     def _runtime(self, weights: Weights, device: str) -> _Runtime:

@@ -34,6 +34,7 @@ def claimed(out: Path, *, overwrite: bool) -> Iterator[Path]:
         raise BaplError(f"Another training run is writing to '{out}'.") from error
     with lock:
         check_output(out, overwrite=overwrite)  # again: another run may have finished since
+        (out / WORK_FOLDER).mkdir(exist_ok=True)
         yield out / WORK_FOLDER
         shutil.rmtree(out / WORK_FOLDER)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from bapl.errors import BaplError
@@ -26,7 +27,7 @@ class Settings:
     """None stands for a default that suits the start; `resolved` fills it in."""
 
     backbone: "Backbone | None" = None
-    start: str | None = None
+    start: str | Path | None = None
     """'imagenet', 'random', a bundled model's name, a model folder or a file of weights."""
     centre_weight: float = 0.0025
     """The paper's lambda, on the sum over a batch of 32."""
@@ -52,6 +53,9 @@ class Settings:
     def __post_init__(self) -> None:
         from bapl.network.card import WORKING_SIZES
 
+        for name in ("epochs", "batch_size", "frozen_stages", "working_size", "seed"):
+            if not isinstance(getattr(self, name), int | None):
+                raise BaplError(f"The setting {name} must be a whole number.")
         _require_choice("backbone", self.backbone, BACKBONES)
         _require_choice("augmentation", self.augmentation, AUGMENTATIONS)
         _require_choice("plane", self.plane, ("coronal", "axial"))

@@ -30,7 +30,7 @@ class Start:
         return self.model.card.name if self.model else Path(self.name).name
 
 
-def find_start(choice: str | None, backbone: Backbone | None) -> Start:
+def find_start(choice: str | Path | None, backbone: Backbone | None) -> Start:
     """With no choice: the bundled model of that backbone if there is one, and otherwise ImageNet."""
     wanted = backbone or DEFAULT_MODEL
     name = str(choice or (wanted if wanted in bundled_models() else "imagenet"))
@@ -39,7 +39,7 @@ def find_start(choice: str | None, backbone: Backbone | None) -> Start:
     if name.lower() == "imagenet":
         return Start("imagenet", wanted, file=_imagenet_file(wanted))
     path = Path(name).expanduser().resolve()
-    if path.is_file() and path.name not in (CARD_FILE, WEIGHTS_FILE):
+    if path.is_file() and not (path.name in (CARD_FILE, WEIGHTS_FILE) and (path.parent / CARD_FILE).exists()):
         return Start(str(path), wanted, file=path)
     if not path.exists() and name.lower() not in bundled_models():
         choices = ", ".join(["imagenet", "random", *bundled_models()])
