@@ -13,7 +13,7 @@ def refusing_damage(subject: str = "The file") -> Iterator[None]:
     """The library's own message is left out, since it can quote the header and so the patient's details."""
     try:
         yield
-    except BaplError:
+    except (BaplError, ImportError):
         raise
     except PermissionError:
         raise RefusedError(f"{subject} cannot be opened: permission was denied.") from None

@@ -1,6 +1,5 @@
 """ECAT 7 volumes."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -54,7 +53,7 @@ def open_ecat(path: Path) -> Acquisition:
     view = "radiological" if main["patient_orientation"] in _FEET_FIRST else "neurological"
 
     def read_frames(indices: Sequence[int]) -> Iterator[Array]:
-        with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
+        with path.open("rb") as stream:
             frames.fileobj = stream
             for index in indices:
                 stored = frames.raw_data_from_fileobj(index, view)

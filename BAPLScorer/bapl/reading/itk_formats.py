@@ -10,8 +10,9 @@ import SimpleITK as sitk
 from bapl.errors import RefusedError
 from bapl.reading.acquisition import UNKNOWN_SIDES, Acquisition
 from bapl.reading.filenames import has_suffix
+from bapl.reading.inflation import ZLIB_OR_GZIP, inflated_size
 from bapl.reading.itk import itk_affine
-from bapl.reading.limits import MAX_WHOLE_FILE_BYTES, checked_size
+from bapl.reading.limits import MAX_WHOLE_FILE_BYTES, check_unpacked, checked_size
 from bapl.reading.memory import COLOUR_IMAGE, check_voxel_type
 from bapl.volume import Array
 
@@ -19,12 +20,15 @@ _NO_ORIENTATION = (UNKNOWN_SIDES.format(cause="the file's header gives no orient
 # ITK takes a header without these lines for LPS and does not say that it guessed.
 _NRRD_ORIENTATION = re.compile(rb"^space: *(right|left|RAS|LAS|LPS)", re.MULTILINE | re.IGNORECASE)
 _METAIMAGE_ORIENTATION = re.compile(rb"^(TransformMatrix|Orientation|Rotation) *=", re.MULTILINE)
+_METAIMAGE_COMPRESSED = re.compile(rb"^CompressedData *= *[Tt1]", re.MULTILINE)
+_METAIMAGE_VOXELS = re.compile(rb"^ElementDataFile *=(.*)\n", re.MULTILINE)
 
 
 def open_itk_file(path: Path) -> Acquisition:
     is_nrrd = has_suffix(path, (".nrrd", ".nhdr"))
     with path.open("rb") as stream:
-        oriented = (_NRRD_ORIENTATION if is_nrrd else _METAIMAGE_ORIENTATION).search(stream.read(1 << 16))
+        start = stream.read(1 << 16)
+    oriented = (_NRRD_ORIENTATION if is_nrrd else _METAIMAGE_ORIENTATION).search(start)
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if is_nrrd else "MetaImageIO")
     reader.SetFileName(str(path))
@@ -32,6 +36,8 @@ def open_itk_file(path: Path) -> Acquisition:
     shape, frame_count = _checked_size(reader, reader.GetNumberOfComponents())
 
     def read_frames(indices: Sequence[int]) -> Iterator[Array]:
+        if not is_nrrd:
+            _check_compressed_voxels(path, start)
         return _frames(reader.Execute(), indices)
 
     doubts = () if oriented else _NO_ORIENTATION
@@ -46,6 +52,17 @@ def from_simpleitk(image: sitk.Image) -> Acquisition:
     return Acquisition(
         "SimpleITK image", shape, itk_affine(image), frame_count, lambda indices: _frames(image, indices), doubts=doubts
     )
+
+
+def _check_compressed_voxels(path: Path, start: bytes) -> None:
+    """When a MetaImage fails to inflate, ITK returns whatever was in memory and raises nothing."""
+    voxels = _METAIMAGE_VOXELS.search(start)
+    if voxels is None or not _METAIMAGE_COMPRESSED.search(start, endpos=voxels.start()):
+        return
+    name = voxels[1].strip().decode()
+    with (path if name.upper() == "LOCAL" else path.parent / name).open("rb") as stream:
+        stream.seek(voxels.end() if name.upper() == "LOCAL" else 0)
+        check_unpacked(inflated_size(stream, ZLIB_OR_GZIP, MAX_WHOLE_FILE_BYTES), MAX_WHOLE_FILE_BYTES)
 
 
 def _checked_size(image: sitk.Image | sitk.ImageFileReader, components: int) -> tuple[tuple[int, int, int], int]:

@@ -14,6 +14,8 @@ MAX_FILES = 100_000
 MAX_UNPACKED_BYTES = 16_000_000_000
 MAX_WHOLE_FILE_BYTES = 2_000_000_000
 """For the formats whose library cannot read one frame at a time."""
+MAX_DEFLATED_DICOM_BYTES = 200_000_000
+"""pydicom inflates such a file whole, even to read its header."""
 MAX_HEADER_BYTES = 64_000_000
 MIN_SLICES = 8
 VOXEL_SIZE_RANGE_MM = (0.1, 20.0)
@@ -57,9 +59,7 @@ def check_files(count: int) -> None:
 
 def check_unpacked(size: int, limit: int = MAX_UNPACKED_BYTES) -> None:
     if size > limit:
-        raise RefusedError(
-            f"The input is too large: {size / 1e9:,.1f} GB unpacked, and the limit is {limit / 1e9:g} GB."
-        )
+        raise RefusedError(f"The input is too large: more than the limit of {limit / 1e9:g} GB unpacked.")
 
 
 def spans_space(affine: Array) -> bool:

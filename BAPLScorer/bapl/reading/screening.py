@@ -5,10 +5,11 @@ import re
 from bapl.errors import RefusedError
 from bapl.reading.acquisition import Header
 
-_PET = ("PT", "PET")
+_PET = re.compile(r"\bPE?T\b")
 _OTHER_MODALITIES = {"CT": "a CT", "MR": "an MRI", "MRI": "an MRI", "NM": "a SPECT or planar scan"}
 _UNCORRECTED = re.compile(
-    r"(?<![a-z])(nac|(no|non|not|without)[ _-]?(ac|att[a-z]*|corrected)|uncorrected)(?![a-z])", re.IGNORECASE
+    r"(?<![a-z])(nac|(no|non|not|without)[ _-]?(ac|attn?|att[a-z]*[ _-]?corr[a-z]*)|(un|non[ _-]?)corrected)(?![a-z])",
+    re.IGNORECASE,
 )
 
 
@@ -17,7 +18,7 @@ def says_uncorrected(description: str) -> bool:
 
 
 def is_pet(modality: str | None) -> bool:
-    return modality is None or modality in _PET
+    return modality is None or _PET.search(modality) is not None
 
 
 def screen(header: Header) -> None:

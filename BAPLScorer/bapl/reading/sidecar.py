@@ -23,8 +23,10 @@ def read_sidecar(image: Path) -> tuple[Header, ...]:
     if not fields:
         return ()
     correction = _text(fields, "AttenuationCorrection") or _text(fields, "AttenuationCorrectionMethod")
-    if correction:
-        uncorrected = correction.lower() in ("none", "no", "false") or says_uncorrected(correction)
+    if correction:  # free text: only its first clause is sure to be about this image
+        uncorrected = correction.lower() in ("none", "no", "false") or says_uncorrected(
+            re.split("[,;(]", correction)[0]
+        )
     else:
         uncorrected = says_uncorrected(_text(fields, "SeriesDescription"))
     header = Header(
@@ -70,7 +72,7 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _text(fields: dict[str, Any], key: str) -> str:
     value = fields.get(key)
-    return "" if value is None else re.sub(r"^n/?a$", "", str(value).strip(), flags=re.IGNORECASE)
+    return "" if value is None else re.sub(r"^(n/?a|unknown)$", "", str(value).strip(), flags=re.IGNORECASE)
 
 
 def _number(value: Any) -> float | None:

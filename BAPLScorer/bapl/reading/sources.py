@@ -1,6 +1,8 @@
 """Hands each kind of source to its reader. Readers are imported on use, since their libraries are slow to load."""
 
+import importlib
 import os
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,8 @@ def source_name(source: Any) -> str:
 
 def open_source(source: Any, series: str | None = None) -> Acquisition:
     """Read the headers of a source, and no voxels yet."""
+    if isinstance(source, str) and not source:  # as a Path it would mean the working folder
+        raise RefusedError("There is no such file or folder.")
     with refusing_damage():
         if isinstance(source, str | os.PathLike):
             return _open_path(Path(source), series)
@@ -94,6 +98,7 @@ def _open_folder(folder: Path, series: str | None) -> Acquisition:
 
 
 def _open_image_file(path: Path) -> Acquisition:
+    _import_nibabel_alone()
     if has_suffix(path, ITK_SUFFIXES):
         from bapl.reading.itk_formats import open_itk_file
 
@@ -105,6 +110,16 @@ def _open_image_file(path: Path) -> Acquisition:
     from bapl.reading.nifti import open_nifti
 
     return open_nifti(path)
+
+
+def _import_nibabel_alone() -> None:
+    """nibabel imports pydicom whenever it can, only to decode a header extension, and that doubles its import time."""
+    if sys.modules.keys().isdisjoint(("nibabel", "pydicom")):
+        sys.modules["pydicom"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("nibabel")
+        finally:
+            del sys.modules["pydicom"]
 
 
 def _with_sidecar(acquisition: Acquisition, path: Path) -> Acquisition:

@@ -56,6 +56,11 @@ class TracerChoice:
     doubts: tuple[str, ...] = ()
 
 
+def tracers_named(text: str) -> list[str]:
+    """The amyloid tracers that `text` mentions, by any of their names."""
+    return [tracer for tracer, pattern in _AMYLOID.items() if pattern.search(text)]
+
+
 def names_other_tracer(header: Header) -> bool:
     return any(_NOT_AMYLOID.search(name) for name in header.tracer_names)
 
@@ -72,7 +77,7 @@ def choose_tracer(option: str | None, headers: Sequence[Header]) -> TracerChoice
         for name in header.tracer_names:
             if _NOT_AMYLOID.search(name):
                 raise RefusedError(f"The tracer is not an amyloid tracer: the {source} names {_quoted(name)}.")
-            matches = [(tracer, source) for tracer, pattern in _AMYLOID.items() if pattern.search(name)]
+            matches = [(tracer, source) for tracer in tracers_named(name)]
             claims += matches
             if not matches and _SAYS_NOTHING.sub("", name):
                 unknown = f"The tracer in the {source}, {_quoted(name)}, is not a known amyloid tracer."

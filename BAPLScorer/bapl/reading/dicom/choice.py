@@ -33,7 +33,7 @@ def candidates(study: list[Series]) -> list[Candidate]:
     """The scans worth scoring, in a fixed order; failing those, the nearest misses, whose refusal names the cause."""
     stacks = [series for series in study if series.grid]
     for wanted in (
-        lambda series: len(_positions(series)) >= MIN_SLICES,
+        lambda series: len(series.positions) >= MIN_SLICES,
         lambda series: not series.header.uncorrected,
         lambda series: not names_other_tracer(series.header),
     ):
@@ -44,7 +44,7 @@ def candidates(study: list[Series]) -> list[Candidate]:
 def choose(study: list[Series], wanted: str | None) -> Candidate:
     offered = candidates(study)
     if wanted is not None:
-        return _named(study, offered, wanted.strip())
+        return _named(study, offered, str(wanted).strip())
     if not offered:
         raise _no_pet(study)
     patients = len({series.patient_key for series in study})
@@ -57,9 +57,7 @@ def choose(study: list[Series], wanted: str | None) -> Candidate:
 
 def _is_scorable(candidate: Candidate) -> bool:
     series = candidate.first
-    return len(_positions(series)) >= MIN_SLICES and not (
-        series.header.uncorrected or names_other_tracer(series.header)
-    )
+    return len(series.positions) >= MIN_SLICES and not (series.header.uncorrected or names_other_tracer(series.header))
 
 
 def _named(study: list[Series], offered: list[Candidate], wanted: str) -> Candidate:
@@ -111,23 +109,15 @@ def _describe(offered: list[Candidate]) -> Iterator[str]:
     studies = list(dict.fromkeys(candidate.first.study_uid for candidate in offered))
     for candidate in offered:
         series = candidate.first
-        frames = sum(map(_frame_count, candidate.series))
+        frames = sum(part.frame_count for part in candidate.series)
         details = [
             f"patient {patients.index(series.patient_key) + 1}" if len(patients) > 1 else "",
             f"study {studies.index(series.study_uid) + 1}" if len(studies) > 1 else "",
             f'series number {series.number} "{series.description}"',
-            f"{len(_positions(series))} slices",
+            f"{len(series.positions)} slices",
             f"{frames} frames" if frames > 1 else "",
         ]
         yield ", ".join(filter(None, details))
-
-
-def _frame_count(series: Series) -> int:
-    return len({image.place_and_time for image in series.slices}) // len(_positions(series))
-
-
-def _positions(series: Series) -> set[tuple[float, ...]]:
-    return {tuple(round(value, 1) for value in image.position) for image in series.slices}
 
 
 def _join_frames(stacks: list[Series]) -> list[Candidate]:
@@ -144,10 +134,11 @@ def _join_frames(stacks: list[Series]) -> list[Candidate]:
 
 def _are_frames(group: list[Series]) -> bool:
     """Two reconstructions of one scan can agree in every tag, so frames must follow each other or say 'dynamic'."""
-    positions = [_positions(series) for series in group]
-    if not all(some <= max(positions, key=len) for some in positions):
+    positions = [series.positions for series in group]
+    fullest = max(positions, key=len)
+    if not all(some <= fullest for some in positions):
         return False
-    if any(_frame_count(series) > 1 for series in group):
+    if any(series.frame_count > 1 for series in group):
         return False
     images = [series.slices[0] for series in group]
     times = [image.time_of_day for image in images if image.time_of_day is not None]

@@ -4,15 +4,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import IO
 
-from pydicom import Dataset
+from pydicom import Dataset, filereader
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from bapl.errors import RefusedError
 from bapl.reading.dicom.series import Series, read_grid, read_series, read_slice
-from bapl.reading.dicom.store import Store, read_dataset
+from bapl.reading.dicom.store import Store, quiet_pydicom, read_dataset
 from bapl.reading.dicom.tags import Tags, image_tags
 from bapl.reading.filenames import looks_like_dicom
-from bapl.reading.limits import check_files, check_frames, check_unpacked, check_voxels
+from bapl.reading.inflation import RAW_DEFLATE, inflated_size
+from bapl.reading.limits import (
+    MAX_DEFLATED_DICOM_BYTES,
+    MAX_HEADER_BYTES,
+    check_files,
+    check_frames,
+    check_unpacked,
+    check_voxels,
+)
 from bapl.reading.screening import is_pet
+
+# More than the UID, because some anonymisers give every series the same one.
+_SERIES_IDENTITY = ("SeriesInstanceUID", "PatientID", "Modality", "SeriesNumber", "CorrectedImage")
 
 
 @dataclass
@@ -22,6 +34,7 @@ class Listing:
     """Files that begin as DICOM and cannot be parsed. If they were slices, their series shows a gap."""
 
 
+@quiet_pydicom()
 def list_series(store: Store, files: Iterable[str], *, within_limits: bool = True) -> Listing:
     """With `within_limits`, refuses at the first header that announces too large a scan."""
     found: dict[tuple[object, ...], Series] = {}
@@ -33,23 +46,30 @@ def list_series(store: Store, files: Iterable[str], *, within_limits: bool = Tru
             if dataset is not None:
                 _add(dataset, file, found, within_limits)
         except RefusedError:
-            raise
+            if within_limits:
+                raise
+            unreadable.append(file)
         except Exception:  # parsers fail on damaged bytes in every way there is
             unreadable.append(file)
     return Listing(list(found.values()), unreadable)
 
 
 def _read_header(stream: IO[bytes]) -> Dataset | None:
-    if not looks_like_dicom(stream.read(132)):
+    start = stream.read(1024)
+    if not looks_like_dicom(start):
         return None
+    if DeflatedExplicitVRLittleEndian.encode() in start:
+        stream.seek(132)
+        filereader.read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
+        check_unpacked(inflated_size(stream, RAW_DEFLATE, MAX_DEFLATED_DICOM_BYTES), MAX_DEFLATED_DICOM_BYTES)
     stream.seek(0)
-    dataset = read_dataset(stream, stop_before_pixels=True)
+    dataset = read_dataset(stream, stop_before_pixels=True, defer_size=MAX_HEADER_BYTES)
     return dataset if "Rows" in dataset else None  # not a DICOMDIR, a report or a list-mode file
 
 
 def _add(dataset: Dataset, file: str, found: dict[tuple[object, ...], Series], within_limits: bool) -> None:
     top = Tags(dataset)
-    identity = (top.text("SeriesInstanceUID"), top.text("PatientID"))
+    identity = tuple(top.text(keyword) for keyword in _SERIES_IDENTITY)
     pet = is_pet(top.text("Modality") or None)
     if pet and within_limits and "NumberOfFrames" in dataset:
         _check_announced_size(top)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -17,23 +18,25 @@ from bapl.reading.dicom.listing import Listing, list_series
 from bapl.reading.dicom.pixels import read_slices
 from bapl.reading.dicom.series import Series, Slice
 from bapl.reading.dicom.stack import Stack, build_stack
-from bapl.reading.dicom.store import Store, open_store, read_dataset
+from bapl.reading.dicom.store import Store, open_store, quiet_pydicom, read_dataset
 from bapl.reading.folders import walk_files
 from bapl.reading.limits import MAX_FILES, check_files, checked_size
 from bapl.scan import Scan
 from bapl.volume import Array
 
+_COHORT_FILES = 1000
+
 
 def open_folder(folder: Path, series: str | None) -> Acquisition | None:
     """None if there is no DICOM image in it."""
     with open_store(None) as store:
-        listing = list_series(store, _counted(walk_files(folder.absolute())))
+        listing = _list(store, _counted(walk_files(folder.absolute())), series, None)
         return _open(store, listing, series, None) if listing.series or listing.unreadable else None
 
 
 def open_archive(path: Path, series: str | None) -> Acquisition:
     with open_store(path) as store:
-        listing = list_series(store, store.members())
+        listing = _list(store, store.members(), series, path.absolute())
         if not listing.series and not listing.unreadable:
             raise RefusedError("The zip holds no DICOM images. Unpack it and give the image file or folder.")
         return _open(store, listing, series, path.absolute())
@@ -56,11 +59,26 @@ def open_series_of(file: Path, series: str | None) -> Acquisition:
 def source_headers(scan: Scan) -> list[Dataset]:
     """The instances in `scan.dicom_files`, without their pixels, whether they lie on disk or in a zip."""
     headers = []
-    with open_store(scan.dicom_archive) as store:
+    with open_store(scan.dicom_archive) as store, quiet_pydicom():
         for file in scan.dicom_files:
             with store.open(file) as stream:
                 headers.append(read_dataset(stream, stop_before_pixels=True))
     return headers
+
+
+def _list(store: Store, files: list[str], series: str | None, archive: Path | None) -> Listing:
+    """A batch asks for one series after another from a cohort in one folder or zip, which is listed only once."""
+    if series is None or len(files) < _COHORT_FILES:
+        return list_series(store, files)
+    states = map(os.stat, [archive] if archive else files)
+    stamp = tuple((state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states)
+    return _remembered_listing(archive, tuple(files), stamp)
+
+
+@lru_cache(maxsize=1)
+def _remembered_listing(archive: Path | None, files: tuple[str, ...], stamp: object) -> Listing:
+    with open_store(archive) as store:
+        return list_series(store, files)
 
 
 def _counted(files: Iterable[str]) -> list[str]:

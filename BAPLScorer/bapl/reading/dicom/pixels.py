@@ -14,7 +14,7 @@ from bapl.errors import RefusedError
 from bapl.reading.damage import refusing_damage
 from bapl.reading.dicom import lossless_jpeg
 from bapl.reading.dicom.series import Grid, Slice
-from bapl.reading.dicom.store import Store, read_dataset
+from bapl.reading.dicom.store import Store, quiet_pydicom, read_dataset
 from bapl.volume import Array
 
 _PIXEL_TAGS = [
@@ -43,7 +43,7 @@ def read_slices(store: Store, slices: Sequence[Slice], grid: Grid) -> Array:
     places_by_file = defaultdict(list)
     for place in sorted(range(len(slices)), key=lambda place: slices[place].index_in_file or 0):
         places_by_file[slices[place].file].append(place)
-    with refusing_damage("A DICOM file of the series"):
+    with quiet_pydicom(), refusing_damage("A DICOM file of the series"):
         for file, places in places_by_file.items():
             indices = [slices[place].index_in_file for place in places]
             for place, stored in zip(places, _stored_pixels(store, file, indices), strict=True):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from bapl.reading.acquisition import Header, Timing
@@ -64,6 +65,14 @@ class Series:
     stated_frames: int
     files: list[str] = field(default_factory=list, repr=False)
     slices: list[Slice] = field(default_factory=list, repr=False)
+
+    @cached_property
+    def positions(self) -> set[tuple[float, ...]]:
+        return {tuple(round(value, 1) for value in position) for position in {image.position for image in self.slices}}
+
+    @cached_property
+    def frame_count(self) -> int:
+        return len({image.place_and_time for image in self.slices}) // len(self.positions)
 
     @property
     def patient_key(self) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -39,13 +39,15 @@ class Store:
 
 @contextmanager
 def open_store(archive: Path | None) -> Iterator[Store]:
-    """Inside the block pydicom is silent about malformed values, since its warnings quote them."""
+    with nullcontext() if archive is None else _open_zip(archive) as opened:
+        yield Store(opened)
+
+
+@contextmanager
+def quiet_pydicom() -> Iterator[None]:
+    """Its warnings about malformed values quote them, and they may be a patient's details."""
     with warnings.catch_warnings(action="ignore"), pydicom.config.disable_value_validation():
-        if archive is None:
-            yield Store(None)
-            return
-        with _open_zip(archive) as opened:
-            yield Store(opened)
+        yield
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:
