@@ -4,6 +4,7 @@ Usage: python scripts/build_atlas.py DATA/reference
 """
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 import nibabel
@@ -16,9 +17,7 @@ from bapl.volume import Array, Volume, apply_affine, grid_points
 
 # The Centiloid regions live in the space of SPM8's tissue priors, where brains are 2.4 % smaller than in ICBM 2009.
 # This is the left-right symmetric affine that best predicts those priors from ICBM 2009c's grey, white and CSF.
-CENTILOID_TO_ICBM = np.array(
-    [[1.0254, 0, 0, 0], [0, 1.0239, -0.0147, 0.65], [0, -0.0089, 1.0229, -0.17], [0, 0, 0, 1]]
-)
+CENTILOID_TO_ICBM = np.array([[1.0254, 0, 0, 0], [0, 1.0239, -0.0147, 0.65], [0, -0.0089, 1.0229, -0.17], [0, 0, 0, 1]])
 POINTS = grid_points(GRID_SHAPE, GRID_AFFINE)
 
 # CerebrA's labels for the right side.
@@ -55,6 +54,14 @@ def nearest_labels(labels: Array) -> Array:
     return labels[tuple(ndimage.distance_transform_edt(labels == 0, return_distances=False, return_indices=True))]
 
 
+def both_sides(labels: Sequence[int]) -> list[int]:
+    return [*labels, *np.add(labels, LEFT_OFFSET)]
+
+
+def blurred(share: Array, fwhm_mm: float) -> Array:
+    return Volume(share.astype(np.float32), GRID_AFFINE).blurred(fwhm_mm).data
+
+
 def distance_mm(mask: Array) -> Array:
     return ndimage.distance_transform_edt(~mask, sampling=2.0)
 
@@ -67,9 +74,7 @@ def tissue_fractions(reference: Path, parcels: Array) -> dict[str, Array]:
     )
     near_brain = distance_mm(brain > 0.5) <= 2
     grey, white = grey * near_brain, white * near_brain
-    inside = {
-        name: np.isin(parcels, [*labels, *np.add(labels, LEFT_OFFSET)]) for name, labels in STRUCTURE_LABELS.items()
-    }
+    inside = {name: np.isin(parcels, both_sides(labels)) for name, labels in STRUCTURE_LABELS.items()}
     tissue = grey + white
     whole = {name: tissue * inside[name] for name in ("brainstem", "thalamus", "striatum")}
     cerebrum = ~(inside["cerebellum"] | inside["brainstem"] | inside["thalamus"] | inside["striatum"])
@@ -95,21 +100,41 @@ def tissue_fractions(reference: Path, parcels: Array) -> dict[str, Array]:
     }
 
 
-def template_maps(tissues: dict[str, Array], regions: Array) -> dict[str, Array]:
-    """The maps whose free mix describes any amyloid scan."""
+def template_maps(tissues: dict[str, Array], regions: Array, brain: Array, cerebra: Volume) -> dict[str, Array]:
+    """The maps whose free mix describes any amyloid scan. What no map can explain, the warp would try to."""
+
+    def structure(*labels: int) -> Array:
+        return from_icbm(Volume(np.isin(cerebra.data, both_sides(labels)).astype(np.float32), cerebra.affine))
+
+    def above(low_mm: float, high_mm: float) -> Array:
+        return np.clip((POINTS[..., 2] - low_mm) / (high_mm - low_mm), 0, 1)
+
     lobes = nearest_labels(regions) * (distance_mm(regions > 0) <= 4)
     cortex = {f"cortex {n}": tissues["cortex"] * (lobes == n) for n in range(len(REGIONS) + 1)}
     cortex["cortex 0"] += tissues["hippocampus"]
-    above_base = np.clip((POINTS[..., 2] + 25) / 20, 0, 1)
     lining = np.clip(1.5 - distance_mm(tissues["ventricle"] > 0.5) / 6, 0, 1) * (POINTS[..., 2] > -12)
+    cerebellum = tissues["cerebellar_grey"] + tissues["cerebellar_white"]
+    core = cerebellum * structure(39)
     return {
         **cortex,
         **{name: tissues[name] for name in tissues if name not in ("cortex", "hippocampus", "skull", "scalp")},
-        "ventricle lining": lining * (1 - tissues["ventricle"]),  # turns dark where the ventricles are large
-        "skull": tissues["skull"] * above_base,
-        "skull base": tissues["skull"] * (1 - above_base),
-        "scalp": tissues["scalp"] * above_base,
-        "face and neck": tissues["scalp"] * (1 - above_base),
+        "skull": tissues["skull"] * above(-25, -5),
+        "skull base": tissues["skull"] * (1 - above(-25, -5)),
+        "scalp": tissues["scalp"] * above(-25, -5),
+        "face and neck": tissues["scalp"] * (1 - above(-25, -5)),
+        # The rest overlap those above, and let a tissue be brighter or darker in one part.
+        "lining of the ventricles": lining * (1 - tissues["ventricle"]),  # dark where the ventricles are large
+        "deep white": tissues["white"] * blurred(tissues["white"], 16),
+        "deep cortex": tissues["cortex"] * blurred(brain, 16),  # atrophy thins the surface most
+        "upper white": tissues["white"] * above(25, 65),
+        "upper cortex": tissues["cortex"] * above(25, 65),
+        "core of the cerebellum": core,  # ICBM's white matter map takes in much of the lower folia
+        "halo of the core": blurred(core, 10),
+        "foot of the cerebellum": cerebellum * (1 - above(-55, -40)),
+        "vermis": cerebellum * structure(50, 2, 20),
+        "pallidum and diencephalon": structure(26, 27),
+        "medulla": tissues["brainstem"] * (1 - above(-52, -42)),
+        "clivus": np.exp(-0.5 * np.sum(((POINTS - (0, -5, -45)) / (10, 6, 12)) ** 2, axis=-1)) * ~brain,
     }
 
 
@@ -119,12 +144,12 @@ def main() -> None:
     reference = parser.parse_args().reference
 
     cerebra = load(reference / "cerebra" / "mni_icbm152_CerebrA_tal_nlin_sym_09c.nii.gz")
-    parcels = nearest_labels(from_icbm(cerebra, order=0).astype(np.uint8) * 1)
+    parcels = nearest_labels(from_icbm(cerebra, order=0).astype(np.uint8))
     labelled = distance_mm(from_icbm(cerebra, order=0) > 0)
     # Cerebral white matter has no label, so a deep structure must not claim the voxels that are merely nearest to it.
     deep = [label for name, labels in STRUCTURE_LABELS.items() if name != "cerebellum" for label in labels]
     below_midbrain = POINTS[..., 2] < -22
-    parcels[np.isin(parcels, [*deep, *np.add(deep, LEFT_OFFSET)]) & (labelled > 0) & ~below_midbrain] = 0
+    parcels[np.isin(parcels, both_sides(deep)) & (labelled > 0) & ~below_midbrain] = 0
     tissues = tissue_fractions(reference, parcels)
 
     regions = np.zeros(GRID_SHAPE, np.uint8)
@@ -137,9 +162,7 @@ def main() -> None:
         load(reference / "centiloid" / f"voi_{name}_2mm.nii.gz").sample(POINTS, order=0) > 0.5
         for name in ("ctx", "WhlCbl")
     )
-    deep_white = (Volume(tissues["white"], GRID_AFFINE).blurred(8).data > 0.85) & (
-        distance_mm(tissues["ventricle"] > 0.5) > 8
-    )
+    deep_white = (blurred(tissues["white"], 8) > 0.85) & (distance_mm(tissues["ventricle"] > 0.5) > 8)
     np.savez_compressed(
         ATLAS_FILE, regions=regions, target=target, reference=cerebellum, deep_white=deep_white, brain=brain
     )
@@ -147,8 +170,8 @@ def main() -> None:
 
     fine = np.s_[::FINE_STEP, ::FINE_STEP, ::FINE_STEP]
     maps = {
-        name: as_bytes(Volume(fraction, GRID_AFFINE).blurred(TEMPLATE_FWHM_MM).data[fine])
-        for name, fraction in template_maps(tissues, regions).items()
+        name: as_bytes(blurred(fraction, TEMPLATE_FWHM_MM)[fine])
+        for name, fraction in template_maps(tissues, regions, brain, cerebra).items()
     }
     np.savez_compressed(TEMPLATE_FILE, depth_mm=distance_mm(brain)[fine].round().astype(np.uint8), **maps)
 

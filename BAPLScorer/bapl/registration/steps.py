@@ -17,7 +17,7 @@ from bapl.volume import Array, Volume
 
 BUILT_IN = "built-in"
 AFFINE = Schedule(iterations=3, shape_stiffness=1e4)
-REFINE = Schedule(iterations=8, terms=(6, 7, 6), shape_stiffness=1e4, warp_stiffness=2e9)
+REFINE = Schedule(iterations=7, terms=(6, 7, 6), shape_stiffness=1e4, warp_stiffness=3e8)
 
 
 class AffineEngine(Protocol):

@@ -7,13 +7,13 @@ import nibabel
 import numpy as np
 import scipy.io
 import scipy.linalg
-import SimpleITK
 
 from bapl.atlas import ATLAS_FILE, GRID_AFFINE, load_tissues
 from bapl.errors import BaplError
 from bapl.registration import register
 from bapl.volume import Array, Volume, apply_affine
-from bapl_train.simulation.anatomy import HEAD_AFFINE, Anatomy, head_points
+from bapl_train.simulation.anatomy import Anatomy, head_points
+from bapl_train.simulation.true_warp import displacement_to_mni
 
 FREESURFER_LABELS = {
     "cortex": (3, 42),
@@ -40,7 +40,6 @@ SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mat")
 _CONTRAST = {"cortex": 1.0, "hippocampus": 1.0, "striatum": 1.2, "thalamus": 1.6, "cerebellar_grey": 1.0}
 _CONTRAST |= dict.fromkeys(("white", "cerebellar_white", "brainstem"), 2.0)
 _OUTSIDE_CONTRAST = 0.4
-_WARP_SMOOTHING_MM = 4.5
 
 
 def find_label_maps(folder: Path) -> list[Path]:
@@ -70,7 +69,7 @@ def anatomy_from(label_map: Path) -> Anatomy:
     sampled = np.stack([labels.sample(apply_affine(to_native, head_points() + corner), order=0) for corner in corners])
     shares = {name: (sampled == number).mean(axis=0, dtype=np.float32) for number, name in enumerate(names, start=1)}
 
-    anatomy = Anatomy({}, _displacement_to_mni(shares), scipy.linalg.polar(to_native[:3, :3])[1])
+    anatomy = Anatomy({}, displacement_to_mni(shares), scipy.linalg.polar(to_native[:3, :3])[1])
     if "brainstem" not in shares:
         shares = _subdivided(shares, anatomy.mni_of(head_points()))
     tissues = {name: (share * 255).round().astype(np.uint8) for name, share in shares.items()}
@@ -95,26 +94,6 @@ def _read(path: Path) -> tuple[list[str], Volume]:
     if numbers.ndim != 3 or min(present["cortex"], present["white"]) * labels.spacing.prod() < 1e5:
         raise BaplError(f"{path.name} is not a label map with FreeSurfer's labels for cortex and white matter.")
     return list(table), Volume(numbers, labels.affine)
-
-
-def _displacement_to_mni(shares: dict[str, Array]) -> Array:
-    """Diffeomorphic demons on the tissues themselves: a truth that owes nothing to the PET registration's warp."""
-    head, template = (
-        Volume(np.sum([_CONTRAST.get(name, 0) * share for name, share in tissues.items()], axis=0), affine)
-        for tissues, affine in ((shares, HEAD_AFFINE), (load_tissues(), GRID_AFFINE))
-    )
-    points, step_mm = head_points()[::2, ::2, ::2], 2 * HEAD_AFFINE[0, 0]
-    in_atlas = Volume(np.ones_like(template.data), GRID_AFFINE).sample(points)
-    fixed, moving = (
-        SimpleITK.GetImageFromArray((volume.blurred(fwhm).sample(points) * in_atlas).T)
-        for volume, fwhm in ((head, 7), (template, 5.5))
-    )
-    demons = SimpleITK.DiffeomorphicDemonsRegistrationFilter()
-    demons.SetNumberOfIterations(60)
-    demons.SetNumberOfWorkUnits(1)
-    demons.SetMaximumRMSError(0)
-    demons.SetStandardDeviations(_WARP_SMOOTHING_MM / step_mm)
-    return (step_mm * SimpleITK.GetArrayFromImage(demons.Execute(fixed, moving)).T).astype(np.float32, order="C")
 
 
 def _subdivided(shares: dict[str, Array], mni: Array) -> dict[str, Array]:
