@@ -6,6 +6,7 @@ from pathlib import Path
 import qt
 import slicer
 import vtk
+from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from BAPLScorerLib import packages
@@ -17,6 +18,7 @@ from BAPLScorerLib.panels.result import ResultPanel
 from BAPLScorerLib.panels.scan import ScanPanel
 from BAPLScorerLib.panels.settings import SettingsPanel
 from BAPLScorerLib.panels.slab import SlabPanel
+from BAPLScorerLib.panels.tabs import Tabs
 from BAPLScorerLib.panels.views import ViewsPanel
 from BAPLScorerLib.processes import WorkerProcess
 from BAPLScorerLib.scene.viewer import Viewer
@@ -31,7 +33,7 @@ class Desk(VTKObservationMixin):
         self.viewer = viewer = Viewer(station)
         self._entered = False
 
-        self.scan = ScanPanel(station)
+        self.scan = ScanPanel(station, viewer)
         self.result = ResultPanel(station, viewer)
         self.slab = SlabPanel(station, viewer)
         self.views = ViewsPanel(station, viewer)
@@ -40,17 +42,24 @@ class Desk(VTKObservationMixin):
         self.alignment = AlignmentPanel(station, viewer)
         self.settings = SettingsPanel(station)
         self.batch = BatchPanel(station)
-        self._panels = [self.scan, self.result, self.slab, self.views, self.read, self.export]
-        self._panels += [self.alignment, self.settings, self.batch]
-        for panel in self._panels:
-            layout.addWidget(panel.widget)
+        self.tabs = Tabs(minimumWidth=self.slab.stripWidth)
+        self.tabs.add(_("Evidence"), [self.slab, self.views], _("Score a scan to see its slabs and regions."))
+        self.tabs.add(_("Your read"), [self.read], _("Choose or load a scan first."))
+        self.tabs.add(_("Export"), [self.export], _("There is no result to export yet."))
+        self.tabs.add(_("Alignment"), [self.alignment], _("Choose or load a scan first."))
+        self.tabs.add(_("Settings"), [self.settings])
+        self.tabs.add(_("Batch"), [self.batch])
+        self._parts = [self.scan, self.result, self.tabs]
+        for part in self._parts:
+            layout.addWidget(part.widget)
         layout.addStretch(1)
 
         # Many changes give one redraw, and none happens in the middle of a scene event.
         self._timer = qt.QTimer()
-        self._timer.singleShot = True
+        self._timer.setSingleShot(True)
         self._timer.connect("timeout()", self.refresh)
         station.listeners.append(self._schedule)
+        station.onScored.append(self._turnToResult)
         scene = slicer.vtkMRMLScene
         for event in (scene.EndCloseEvent, scene.EndImportEvent, scene.EndBatchProcessEvent, scene.NodeAddedEvent):
             self.addObserver(slicer.mrmlScene, event, self._schedule)
@@ -88,10 +97,14 @@ class Desk(VTKObservationMixin):
             if self._entered:
                 self.viewer.agreeOnScan()
             self.viewer.update()
-            for panel in self._panels:
-                panel.refresh()
+            for part in self._parts:
+                part.refresh()
 
-    def _schedule(self, *_: object) -> None:
+    def _turnToResult(self) -> None:
+        if self.station.graded:
+            self.tabs.turnTo(self.read if self.station.concealed else self.slab)
+
+    def _schedule(self, *event: object) -> None:
         self._timer.start(0)
 
 

@@ -149,7 +149,7 @@ def sample_read_first(physician, scans, folder):
     physician.press(desk.scan.ui.readFirstBox)
     physician.score()
     assert "BAPL" not in desk.result.ui.headlineLabel.text
-    assert not any(widget.visible for widget in (desk.result.ui.details, desk.slab.widget, desk.export.widget))
+    assert all(widget.isHidden() for widget in (desk.result.ui.details, desk.slab.widget, desk.export.widget))
     physician.enter_read({("frontal", "left"): 3})
     physician.press(desk.scan.ui.readFirstBox)
     assert desk.result.ui.headlineLabel.text.startswith("BAPL")

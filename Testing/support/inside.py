@@ -8,7 +8,7 @@ from pathlib import Path
 import qt
 import slicer
 
-script, function, *arguments = sys.argv[1:]
+function, script, *arguments = sys.argv[1:]
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 

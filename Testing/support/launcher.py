@@ -34,6 +34,7 @@ def run_slicer(*arguments, extension=True, environment=None, timeout=900):
 
 def call_in_slicer(script, function, *arguments, **options):
     """Call a function of a Python file inside Slicer once its window is up. Arguments arrive as text."""
+    # The function comes first, because Slicer would run a first argument that ends in .py.
     return run_slicer(
-        "--python-script", Path(__file__).with_name("inside.py"), "--", script, function, *arguments, **options
+        "--python-script", Path(__file__).with_name("inside.py"), "--", function, script, *arguments, **options
     )

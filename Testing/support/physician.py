@@ -54,6 +54,7 @@ class Physician:
         window = slicer.util.mainWindow()
         window.showNormal()
         window.resize(*size)
+        slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)  # none without settings
         slicer.util.selectModule("BAPLScorer")
         self.desk = slicer.util.getModuleWidget("BAPLScorer").desk
         self.station = self.desk.station
@@ -67,7 +68,7 @@ class Physician:
         self.wait()
 
     def open(self, panel):
-        panel.ui.section.collapsed = False
+        self.desk.tabs.turnTo(panel)
         self.wait()
         return panel.ui
 
@@ -94,12 +95,9 @@ class Physician:
         return self.station.result
 
     def drag_slab(self, position):
-        slider = self.desk.slab.ui.positionSlider.slider().findChild("QSlider")
-        control = self.desk.slab.ui.positionSlider
+        slider = self.desk.slab.ui.positionSlider
         slider.sliderDown = True
-        slider.sliderPosition = round(
-            slider.value + (position - control.value) / control.singleStep * slider.singleStep
-        )
+        slider.sliderPosition = position
         pause(0)
         slider.sliderDown = False
 
@@ -111,7 +109,7 @@ class Physician:
         self.press(ui.saveButton)
 
     def export(self, folder):
-        ui = self.desk.export.ui
+        ui = self.open(self.desk.export)
         ui.folderEdit.currentPath = str(folder)
         self.press(ui.exportButton)
         assert "was exported" in ui.noticeLabel.text, ui.noticeLabel.text

@@ -13,7 +13,7 @@ class BatchPanel(Panel):
         super().__init__("Batch", station)
         self.run = RunControls(_("Score all"), self._command)
         self.run.ui.openButton.text = _("Open gallery")
-        self.ui.section.layout().addWidget(self.run.widget)
+        self.widget.layout().addWidget(self.run.widget)
         fillTracers(self.ui.tracerBox)
         self.ui.folderButton.connect("clicked()", self._browseFolder)
         self.ui.tableButton.connect("clicked()", self._browseTable)

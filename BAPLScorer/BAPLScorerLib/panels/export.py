@@ -16,7 +16,7 @@ class ExportPanel(Panel):
         self._saveRead = saveRead
         self.ui.folderEdit.currentPath = recall("ExportFolder")
         self.onClick(self.ui.exportButton, self._export)
-        self.onClick(self.ui.openButton, lambda: station.exportFolder and openOutside(station.exportFolder))
+        self.onClick(self.ui.openButton, self._open)
 
     def refresh(self) -> None:
         station, task = self.station, self.station.tasks.current
@@ -27,6 +27,10 @@ class ExportPanel(Panel):
         self.showNotice()
         if task and task.place == self.place:
             showText(self.ui.noticeLabel, f"{task.step}…")
+
+    def _open(self) -> None:
+        if self.station.exportFolder:
+            openOutside(self.station.exportFolder)
 
     def _export(self) -> None:
         self._saveRead()

@@ -6,7 +6,7 @@ import numpy as np
 import qt
 from slicer.i18n import tr as _
 
-from bapl.export.colours import SCORE_COLOURS
+from bapl.export.colours import SCORE_COLOURS, Colour
 from bapl.result import Result
 from bapl.summary import centiloid_zone
 from bapl.tracers import CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE
@@ -14,6 +14,10 @@ from bapl.volume import Array
 
 _SCALE_LIMITS = (-20.0, CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE, 140.0)
 _SCALE_TICKS = (CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE, 50, 100)
+
+
+def inkOn(background: Colour) -> str:
+    return "black" if background == SCORE_COLOURS[2] else "white"
 
 
 def centiloidScale(result: Result, label: qt.QLabel, width: int) -> qt.QPixmap:
@@ -58,7 +62,7 @@ def sliceTile(values: Array, grade: int | None, widget: qt.QWidget, size: qt.QSi
     if grade:
         bar = qt.QRect(0, side, side, size.height() - side)
         painter.fillRect(bar, qt.QColor(*SCORE_COLOURS[grade]))
-        painter.setPen(qt.QColor("black" if grade == 2 else "white"))
+        painter.setPen(qt.QColor(inkOn(SCORE_COLOURS[grade])))
         painter.drawText(bar, qt.Qt.AlignCenter, str(grade))
     painter.end()
     return pixmap

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import ctk
 import qt
 from slicer.i18n import tr as _
 
@@ -27,8 +28,7 @@ class ReadPanel(Panel):
         ui = self.ui
         self._scan: tuple[Node, int] | None = None
         self._drafts: dict[tuple[Node, int], PhysicianRead] = {}
-        self._wasConcealed = False
-        self.scoreBoxes = {region: qt.QComboBox() for region in REGIONS}
+        self.scoreBoxes = {region: ctk.ctkComboBox() for region in REGIONS}
         grid = ui.regions.layout()
         for column, side in enumerate(SIDES_AS_SHOWN, start=1):
             grid.addWidget(qt.QLabel(side.capitalize()), 0, column)
@@ -36,6 +36,7 @@ class ReadPanel(Panel):
                 if column == 1:
                     grid.addWidget(qt.QLabel(shortName(name)), row, 0)
                 box = self.scoreBoxes[name, side]
+                box.scrollWheelEffect = box.NeverScroll  # scrolling the panel must not change a read
                 box.addItems(["", _("1: none"), _("2: moderate"), _("3: pronounced")])
                 box.connect("currentIndexChanged(int)", self._onRegionScored)
                 grid.addWidget(box, row, column)
@@ -55,9 +56,6 @@ class ReadPanel(Panel):
         ui, station = self.ui, self.station
         if station.scanKey != self._scan:
             self._changeScan()
-        if station.concealed and not self._wasConcealed:
-            ui.section.collapsed = False
-        self._wasConcealed = station.concealed
         self.widget.visible = self._scan is not None
         ui.labelButton.enabled = station.tasks.current is None
         showText(ui.savedLabel, _describe(station.record.reads if station.record else []))

@@ -8,7 +8,7 @@ from bapl.export.colours import SCORE_COLOURS, STATUS_COLOURS, Colour
 from bapl.result import Result
 from bapl.summary import STATUS_WORDS, headline, tracer_words
 from BAPLScorerLib.panels.base import Panel, showText
-from BAPLScorerLib.panels.pictures import centiloidScale
+from BAPLScorerLib.panels.pictures import centiloidScale, inkOn
 from BAPLScorerLib.scene.viewer import Viewer
 from BAPLScorerLib.scene.workstation import Workstation
 
@@ -16,7 +16,9 @@ SIDES_AS_SHOWN = ("right", "left")
 """The patient's right is on the left, as in the views."""
 
 _NEUTRAL: Colour = (105, 105, 105)
-_TINT = 70
+_SCROLL_BAR_ROOM = 24
+_TINT = 45
+_COLUMNS_PER_SIDE = 3
 
 
 class ResultPanel(Panel):
@@ -25,9 +27,9 @@ class ResultPanel(Panel):
         self._viewer = viewer
         self._drawn: Result | None = None
         table = self.ui.regionTable
-        table.rowCount, table.columnCount = len(REGION_NAMES), len(SIDES_AS_SHOWN)
+        table.rowCount, table.columnCount = len(REGION_NAMES), len(SIDES_AS_SHOWN) * _COLUMNS_PER_SIDE
         table.setVerticalHeaderLabels([shortName(name) for name in REGION_NAMES])
-        table.setHorizontalHeaderLabels([_("Right: score, SUVR, raised"), _("Left: score, SUVR, raised")])
+        table.setHorizontalHeaderLabels([_("Right"), "SUVR", _("Raised"), _("Left"), "SUVR", _("Raised")])
         table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
         rowHeight = table.fontMetrics().height() + 7
         table.verticalHeader().minimumSectionSize = table.verticalHeader().defaultSectionSize = rowHeight
@@ -79,20 +81,22 @@ class ResultPanel(Panel):
     def _showHeadline(self, text: str, colour: Colour) -> None:
         label = self.ui.headlineLabel
         label.text = text
-        ink = "black" if colour == SCORE_COLOURS[2] else "white"
         size = round(self.widget.font.pointSizeF() * 1.25)
-        label.styleSheet = f"background: rgb{colour}; color: {ink}; font-weight: bold; font-size: {size}pt"
+        label.styleSheet = f"background: rgb{colour}; color: {inkOn(colour)}; font-weight: bold; font-size: {size}pt"
 
     def _showDetails(self, result: Result) -> None:
         if not (result.network and result.model and result.registration):
             return
         ui = self.ui
-        ui.scaleLabel.setPixmap(centiloidScale(result, ui.scaleLabel, self.widget.parent().width))
+        ui.scaleLabel.setPixmap(centiloidScale(result, ui.scaleLabel, self.widget.parent().width - _SCROLL_BAR_ROOM))
         for region in result.regions:
-            item = qt.QTableWidgetItem(f"{region.score}      {region.suvr:.2f}      {region.raised_share:.0%}")
-            item.setTextAlignment(qt.Qt.AlignCenter)
-            item.setBackground(qt.QBrush(qt.QColor(*SCORE_COLOURS[region.score], _TINT)))
-            ui.regionTable.setItem(REGION_NAMES.index(region.name), SIDES_AS_SHOWN.index(region.side), item)
+            items = [*map(qt.QTableWidgetItem, (str(region.score), f"{region.suvr:.2f}", f"{region.raised_share:.0%}"))]
+            items[0].setForeground(qt.QBrush(qt.QColor(inkOn(SCORE_COLOURS[region.score]))))
+            for column, item in enumerate(items, start=SIDES_AS_SHOWN.index(region.side) * _COLUMNS_PER_SIDE):
+                item.setTextAlignment(qt.Qt.AlignCenter)
+                opacity = 255 if item is items[0] else _TINT
+                item.setBackground(qt.QBrush(qt.QColor(*SCORE_COLOURS[region.score], opacity)))
+                ui.regionTable.setItem(REGION_NAMES.index(region.name), column, item)
         method = _("Model {model}, on the {device}. {origin} Registration: {engine}, fit {fit:.2f}. {notice}")
         ui.methodLabel.text = method.format(
             model=result.model.name,
@@ -104,7 +108,7 @@ class ResultPanel(Panel):
         )
 
     def _onCell(self, row: int, column: int) -> None:
-        self._viewer.jumpToRegion(REGION_NAMES[row], SIDES_AS_SHOWN[column])
+        self._viewer.jumpToRegion(REGION_NAMES[row], SIDES_AS_SHOWN[column // _COLUMNS_PER_SIDE])
 
     def _onRow(self, row: int) -> None:
         if result := self.station.graded:

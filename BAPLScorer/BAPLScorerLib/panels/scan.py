@@ -9,7 +9,8 @@ from slicer.i18n import tr as _
 
 import bapl
 from BAPLScorerLib.panels.base import Panel, choose, fillTracers, recall, remember
-from BAPLScorerLib.scene.volumes import OUTPUT_ATTRIBUTE, Node
+from BAPLScorerLib.scene.viewer import Viewer
+from BAPLScorerLib.scene.volumes import Node, isInput, nodesOf
 from BAPLScorerLib.scene.workstation import Workstation
 
 _PERCENT_AT_STEP = {"Reading the scan": 10, "Registering to MNI space": 35, "Reading the slabs": 80}
@@ -20,10 +21,10 @@ def loadSample() -> Node:
 
 
 class ScanPanel(Panel):
-    def __init__(self, station: Workstation) -> None:
+    def __init__(self, station: Workstation, viewer: Viewer) -> None:
         super().__init__("Scan", station)
+        self._viewer = viewer
         ui = self.ui
-        ui.volumeSelector.addAttribute("vtkMRMLScalarVolumeNode", OUTPUT_ATTRIBUTE, "")
         ui.volumeSelector.setMRMLScene(station.scene)
         ui.volumeSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onVolumeChosen)
         fillTracers(ui.tracerBox)
@@ -42,15 +43,21 @@ class ScanPanel(Panel):
         self.onClick(ui.scoreButton, self._score)
         self.onClick(ui.cancelButton, station.cancel)
 
-    def load(self, path: Path, series: str | None = None) -> None:
+    def load(self, path: Path, series: str | None = None, label: str = "") -> None:
         self.requirePackages()
         remember("LoadFolder", str(path.parent))
         # The dialog waits for the next turn of the event loop, outside the worker's reply.
-        self.station.load(path, lambda choices: qt.QTimer.singleShot(0, lambda: self._askSeries(path, choices)), series)
+        self.station.load(
+            path, lambda choices: qt.QTimer.singleShot(0, lambda: self._askSeries(path, choices)), series, label
+        )
 
     def refresh(self) -> None:
         ui, station = self.ui, self.station
+        outputs = [node.GetID() for node in nodesOf(station.scene, "vtkMRMLScalarVolumeNode") if not isInput(node)]
+        ui.volumeSelector.blockSignals(True)
+        ui.volumeSelector.sortFilterProxyModel().hiddenNodeIDs = outputs
         ui.volumeSelector.setCurrentNode(station.volume)
+        ui.volumeSelector.blockSignals(False)
         choose(ui.tracerBox, station.choices.tracer or "")
         task = station.tasks.current
         running = task is not None and task.place == "scan"
@@ -79,6 +86,9 @@ class ScanPanel(Panel):
     def _score(self) -> None:
         self.requirePackages()
         self.station.score()
+        # A new view is slow to make and resets itself a moment later, so let that happen while the worker is busy.
+        self._viewer.views.arrange()
+        self._viewer.showUnscored()
 
     def _loadFile(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(self.widget, _("Load an amyloid PET"), recall("LoadFolder")):
@@ -96,5 +106,5 @@ class ScanPanel(Panel):
         entries = {f"{place}: {text}": series for place, (series, text) in enumerate(choices.items(), start=1)}
         dialog.setComboBoxItems(list(entries))
         if dialog.exec():
-            self.attempt(lambda: self.load(path, entries[dialog.textValue()]))
+            self.attempt(lambda: self.load(path, entries[dialog.textValue()], dialog.textValue()))
         dialog.deleteLater()

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from bapl.atlas import GRID_AFFINE
 from bapl.result import NetworkRead
-from bapl.slabs import PRESETS, SUVR_WINDOW, Slab, cut_slices
+from bapl.slabs import PRESETS, SLICES_PER_SLAB, SUVR_WINDOW, Slab, cut_slices
 from bapl.volume import Volume
 from BAPLScorerLib.panels.base import Panel, choose, fill
 from BAPLScorerLib.panels.pictures import sliceTile
@@ -18,7 +18,7 @@ from BAPLScorerLib.scene.viewer import Viewer
 from BAPLScorerLib.scene.workstation import Workstation
 
 _CUSTOM = "custom"
-_TILE_PIXELS = 36
+_TILE_PIXELS = 34
 
 
 class SlabPanel(Panel):
@@ -33,10 +33,14 @@ class SlabPanel(Panel):
         presets = {name: name.capitalize() for name in PRESETS}
         fill(self.ui.presetBox, {"": _("All slabs"), **presets, _CUSTOM: _("Any position")})
         self.ui.presetBox.connect("activated(int)", self._onPreset)
-        self.ui.positionSlider.connect("valueIsChanging(double)", self._onDragged)
-        self.ui.positionSlider.connect("valueChanged(double)", self._onMoved)
-        self.ui.positionSlider.slider().connect("sliderReleased()", self._onReleased)
-        self.ui.positionSlider.spinBox().spinBox().keyboardTracking = False
+        self.ui.positionSlider.connect("sliderMoved(int)", self._onDragged)
+        self.ui.positionSlider.connect("sliderReleased()", self._onReleased)
+        for control in (self.ui.positionSlider, self.ui.positionBox):
+            control.connect("valueChanged(int)", self._onMoved)
+
+    @property
+    def stripWidth(self) -> int:
+        return SLICES_PER_SLAB * (_TILE_PIXELS + 1) + self.widget.fontMetrics().horizontalAdvance("Hippocampus ")
 
     def refresh(self) -> None:
         ui, station = self.ui, self.station
@@ -54,13 +58,18 @@ class SlabPanel(Panel):
         chosen = record.options["slab"]
         name = network.slabs[0].name
         choose(ui.presetBox, "" if chosen is None else name if name in PRESETS else _CUSTOM)
-        ui.positionSlider.enabled = bool(record.slabRange)
-        ui.positionSlider.blockSignals(True)
-        if record.slabRange:
-            ui.positionSlider.minimum, ui.positionSlider.maximum = record.slabRange
         if slab := self._viewer.focusedSlab:
-            ui.positionSlider.value = slab.position_mm
-        ui.positionSlider.blockSignals(False)
+            self._showPosition(round(slab.position_mm))
+
+    def _showPosition(self, position: int) -> None:
+        limits = self.station.record.slabRange if self.station.record else None
+        for control in (self.ui.positionSlider, self.ui.positionBox):
+            control.blockSignals(True)
+            control.enabled = bool(limits)
+            control.setRange(*(limits or (position, position)))
+            if control is self.ui.positionBox or not control.sliderDown:
+                control.value = position
+            control.blockSignals(False)
 
     def _drawStrips(self, record: Record, network: NetworkRead) -> None:
         for widget in self._strip:
@@ -101,7 +110,8 @@ class SlabPanel(Panel):
         if choice:
             self._viewer.jumpToSlice(PRESETS[choice].position_mm)
 
-    def _onDragged(self, position: float) -> None:
+    def _onDragged(self, position: int) -> None:
+        self._showPosition(position)
         self._viewer.draggedSlab = Slab("moving", position)
         self._viewer.jumpToSlice(position)
         self.station.changed()
@@ -110,7 +120,8 @@ class SlabPanel(Panel):
         self._viewer.draggedSlab = None
         self.station.changed()
 
-    def _onMoved(self, position: float) -> None:
+    def _onMoved(self, position: int) -> None:
+        self._showPosition(position)
         self._viewer.draggedSlab = None
         self.station.readSlab(position)
         self._viewer.jumpToSlice(position)

@@ -9,6 +9,7 @@ import vtk
 
 from bapl.errors import BaplError
 from bapl.export.colours import Colour
+from bapl.export.segments import RAISED_ID
 from BAPLScorerLib.scene.volumes import OUTPUT_ATTRIBUTE, Node, addVolume, removeNode
 from BAPLScorerLib.worker.messages import Message
 
@@ -66,12 +67,13 @@ def addActivation(scene: Node, image: Message) -> Node:
 
 
 def addSegmentation(scene: Node, path: Path) -> Node:
-    """The annotations as thin outlines, hidden until `showIn`. The slabs are left to their own, quicker overlay."""
+    """Hidden until `showIn`. Regions are outlined and raised cortex is filled; the slabs have a quicker overlay."""
     node, storage = slicer.vtkMRMLSegmentationNode(), slicer.vtkMRMLSegmentationStorageNode()
     node.SetAttribute(OUTPUT_ATTRIBUTE, "1")
     display = slicer.vtkMRMLSegmentationDisplayNode()
     display.SetVisibility(False)
-    display.SetVisibility2DFill(False)
+    display.SetOpacity2DFill(0.3)
+    display.SetSliceIntersectionThickness(2)
     display.SetVisibility3D(False)
     for each in (display, storage, node):
         scene.AddNode(each)
@@ -85,6 +87,8 @@ def addSegmentation(scene: Node, path: Path) -> Node:
     with slicer.util.NodeModify(display):
         for segment in node.GetSegmentation().GetSegmentIDs():
             display.SetSegmentVisibility(segment, not segment.startswith("slab"))
+            display.SetSegmentVisibility2DFill(segment, segment == RAISED_ID)
+            display.SetSegmentVisibility2DOutline(segment, segment != RAISED_ID)
     return node
 
 

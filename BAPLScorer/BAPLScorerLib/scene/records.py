@@ -94,7 +94,7 @@ class Record:
         return self._get("options")
 
     @property
-    def slabRange(self) -> list[float] | None:
+    def slabRange(self) -> list[int] | None:
         """The coronal positions between which the model can centre a slab."""
         return self._get("slabRange")
 
@@ -131,9 +131,9 @@ class Record:
 
     def storeAnalysis(self, reply: Message, options: Message, fingerprint: Fingerprint) -> None:
         self.clearResult()
-        for role, suffix in ((_COMBINED, "as scored"), (_MNI, "SUVR in MNI space")):
+        for role, suffix in ((_COMBINED, "as scored"), (_MNI, "MNI")):
             if role in reply:
-                node = addVolume(self.node.GetScene(), f"{self.source.GetName()}: {suffix}", reply[role], output=True)
+                node = addVolume(self.node.GetScene(), f"{self.source.GetName()} {suffix}", reply[role], output=True)
                 self.node.SetNodeReferenceID(role, node.GetID())
         self._set("combined", _COMBINED in reply)
         self._set("landmarks", fingerprint.landmarks)
@@ -148,7 +148,7 @@ class Record:
 
     def storeSegmentation(self, node: Node) -> None:
         removeNode(self.segmentation)
-        node.SetName(f"{self.source.GetName()}: BAPL annotations")
+        node.SetName(f"{self.source.GetName()} BAPL annotations")
         self.node.SetNodeReferenceID(_SEGMENTATION, node.GetID())
         self._set("annotated", True)
 

@@ -56,7 +56,7 @@ class Viewer(VTKObservationMixin):
         self._asked: dict[str, Hashable] = {}
         self._waiting = False
         self._agreed: Node = None
-        station.onScored = self.setUpViews
+        station.onScored.append(self.setUpViews)
         self.addObserver(self._scene, slicer.vtkMRMLScene.StartCloseEvent, lambda *_: self.overlays.erase())
 
     @property
@@ -88,12 +88,17 @@ class Viewer(VTKObservationMixin):
         shown = [scan for volume in self.views.shownVolumes() if (scan := self._scanBehind(volume))]
         if station.volume not in shown:
             if station.volume is not None and station.volume is not self._agreed:
-                self.views.show(station.volume)
-                self.views.frame(centredOn(station.volume))
-                self.setUpViews()
+                if station.graded:
+                    self.setUpViews()
+                else:
+                    self.showUnscored()
             elif shown:
                 station.select(shown[0])
         self._agreed = station.volume
+
+    def showUnscored(self) -> None:
+        self.views.show(self._station.volume)
+        self.views.frame(centredOn(self._station.volume))
 
     def setUpViews(self) -> None:
         record = self._station.record

@@ -41,7 +41,7 @@ class Workstation(VTKObservationMixin):
         self.brainsFit = brainsFit
         self.choices = Choices()
         self.listeners: list[Callable[[], None]] = []
-        self.onScored: Callable[[], None] = lambda: None
+        self.onScored: list[Callable[[], None]] = []
         self.tasks = Tasks(worker, self.changed)
         self.record: Record | None = None
         self.result: Result | None = None
@@ -92,14 +92,16 @@ class Workstation(VTKObservationMixin):
         self._worker.interrupt()
         self.warmUp()
 
-    def load(self, path: Path, onChoice: Callable[[dict[str, str]], None], series: str | None = None) -> None:
-        """Load through the core's reader. A study with several PET series is handed to `onChoice` instead."""
+    def load(
+        self, path: Path, onChoice: Callable[[dict[str, str]], None], series: str | None = None, label: str = ""
+    ) -> None:
+        """Load through the core's reader. The series of a study with several go to `onChoice`, each with a label."""
 
         def onLoaded(reply: Message) -> None:
             if "choices" in reply:
                 onChoice(reply["choices"])
                 return
-            node = volumes.addVolume(self.scene, reply["name"], reply["image"], output=False)
+            node = volumes.addVolume(self.scene, f"{reply['name']} {label}".strip(), reply["image"], output=False)
             volumes.rememberOrigin(node, reply["origin"])
             self.select(node)
             self.choices.tracer = reply["tracer"]
@@ -123,7 +125,9 @@ class Workstation(VTKObservationMixin):
             record = Record.find(volume, fingerprint.checksum) or Record.create(volume, fingerprint.checksum)
             record.storeAnalysis(reply, options, fingerprint)
             self._findRecord()
-            self.onScored()
+            self._revealUnlessReadingFirst()
+            for listener in self.onScored:
+                listener()
 
         if self.record:  # a run that fails must not leave the earlier result to be taken for its own
             self.result = None
@@ -187,7 +191,7 @@ class Workstation(VTKObservationMixin):
         def onAdded(reply: Message) -> None:
             self.tasks.notice = Notice("read", f"{name} is row {reply['row']} of {table.name}, graded {read.grade}.")
 
-        request = {"job": "label", "table": str(table), "subject": subject, "read": asdict(read)}
+        request: Message = {"job": "label", "table": str(table), "subject": subject, "read": asdict(read)}
         request |= {"tracer": self.choices.tracer, "volume": volumes.snapshot(self.volume)}
         self._worker.submit(request, self.tasks.begin(Task("read", "Adding the label", writesFiles=True), onAdded))
 
@@ -220,8 +224,7 @@ class Workstation(VTKObservationMixin):
         self.changed()
 
     def changed(self) -> None:
-        if self.concealed and self.record and (self.record.reads or not self.choices.readFirst):
-            self.record.markModelSeen()
+        self._revealUnlessReadingFirst()
         if self._nextSlab and not self.tasks.current:
             self.readSlab(self._nextSlab.pop())
         for listener in self.listeners:
@@ -234,6 +237,10 @@ class Workstation(VTKObservationMixin):
     def _options(self) -> Message:
         choices = self.choices
         return asdict(Options(choices.tracer, None, choices.model, None, choices.device, choices.calibration))
+
+    def _revealUnlessReadingFirst(self) -> None:
+        if self.concealed and self.record and (self.record.reads or not self.choices.readFirst):
+            self.record.markModelSeen()
 
     def _findRecord(self) -> None:
         self.record = self.result = None

@@ -1,20 +1,20 @@
 """Slicer's BRAINSFit as the affine stage of the registration. It needs only the executable, not the application."""
 
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import nibabel
 import numpy as np
-import SimpleITK
+from scipy.io import loadmat, savemat
 
 from bapl.errors import BaplError
 from bapl.volume import RAS_TO_LPS, Array, Volume
 
 _TIME_LIMIT_S = 120
 _SAMPLES = 20_000
-_NO_CONSOLE = subprocess.CREATE_NO_WINDOW if sys.platform == "win32" else 0
+_ITK_AFFINE = "AffineTransform_double_3_3"
+_NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 class BrainsFit:
@@ -28,13 +28,16 @@ class BrainsFit:
         self._process: subprocess.Popen[bytes] | None = None
 
     def align(self, scan: Volume, template: Volume, start: Array) -> Array:
+        # ITK takes no sheared grid, so it gets the scan on a plain one, and the affines make up the difference.
+        plain = np.diag([*scan.spacing, 1.0])
+        to_plain = plain @ np.linalg.inv(scan.affine)
         with tempfile.TemporaryDirectory(dir=self._folder) as name:
             folder = Path(name)
             _write_image(template, folder / "template.nii")
-            _write_image(scan, folder / "scan.nii")
-            _write_affine(start, folder / "start.tfm")
+            _write_image(Volume(scan.data, plain), folder / "scan.nii")
+            _write_affine(to_plain @ start, folder / "start.mat")
             self._run(folder, min(1.0, _SAMPLES / template.data.size))
-            return _read_affine(folder / "fitted.tfm")
+            return np.linalg.inv(to_plain) @ _read_affine(folder / "fitted.mat")
 
     def stop(self) -> None:
         """End a run in progress, from another thread."""
@@ -46,7 +49,7 @@ class BrainsFit:
         command = [
             str(self._executable),
             *("--fixedVolume", "template.nii", "--movingVolume", "scan.nii"),
-            *("--initialTransform", "start.tfm", "--linearTransform", "fitted.tfm"),
+            *("--initialTransform", "start.mat", "--linearTransform", "fitted.mat"),
             *("--useAffine", "--samplingPercentage", f"{sampled_share:.4f}"),
             *("--numberOfThreads", "1"),  # sums in a fixed order: the same scan always gives the same result
         ]
@@ -65,7 +68,7 @@ class BrainsFit:
         except subprocess.TimeoutExpired as error:
             self.stop()
             raise _failure(f"it did not finish in {_TIME_LIMIT_S} s") from error
-        if self._process.returncode or not (folder / "fitted.tfm").is_file():
+        if self._process.returncode or not (folder / "fitted.mat").is_file():
             last_words = " ".join(output.decode(errors="replace").split())[-300:]
             raise _failure(f"it ended with code {self._process.returncode} and no transform ({last_words})")
 
@@ -85,12 +88,13 @@ def _write_image(volume: Volume, path: Path) -> None:
 def _write_affine(affine: Array, path: Path) -> None:
     """ITK maps the fixed image (the template) to the moving one (the scan), as the core does, but in LPS."""
     lps = RAS_TO_LPS @ affine @ RAS_TO_LPS
-    SimpleITK.WriteTransform(SimpleITK.AffineTransform(lps[:3, :3].ravel(), lps[:3, 3]), str(path))
+    parameters = np.concatenate([lps[:3, :3].ravel(), lps[:3, 3]])
+    savemat(path, {_ITK_AFFINE: parameters, "fixed": np.zeros(3)}, format="4", oned_as="column")
 
 
 def _read_affine(path: Path) -> Array:
-    transform = SimpleITK.ReadTransform(str(path))
+    stored = loadmat(path, squeeze_me=True)
     lps = np.eye(4)
-    lps[:3, 3] = transform.TransformPoint((0, 0, 0))
-    lps[:3, :3] = np.transpose([transform.TransformPoint(axis) for axis in np.eye(3)]) - lps[:3, 3:]
+    lps[:3, :3] = stored[_ITK_AFFINE][:9].reshape(3, 3)
+    lps[:3, 3] = stored[_ITK_AFFINE][9:] + stored["fixed"] - lps[:3, :3] @ stored["fixed"]
     return RAS_TO_LPS @ lps @ RAS_TO_LPS

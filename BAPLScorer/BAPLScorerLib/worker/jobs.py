@@ -186,8 +186,8 @@ class Jobs:
         return replace(self._analyses[key], result=saved)
 
 
-def _slab_range(model: Model) -> list[float] | None:
+def _slab_range(model: Model) -> list[int] | None:
     """The whole millimetres between which the slider may centre a coronal slab, if there is any room."""
     half, ranges = SLICE_STEP_MM * (SLICES_PER_SLAB // 2), np.array(model.card.valid_ranges_mm)
-    low, high = float(np.ceil(ranges.min() + half)), float(np.floor(ranges.max() - half))
+    low, high = int(np.ceil(ranges.min() + half)), int(np.floor(ranges.max() - half))
     return [low, high] if model.card.plane == "coronal" and low < high else None

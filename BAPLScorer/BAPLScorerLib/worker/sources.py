@@ -63,7 +63,7 @@ def load(path: str, series: str | None, tracer: str | None) -> Message:
     name = scan.identity.name.removesuffix(".gz")
     name = Path(name).stem if is_image_file(Path(path)) else name
     return {
-        "name": f"{name} [{series}]" if series else name,
+        "name": name,
         "image": images.as_message(scan.volume, white),
         "origin": origin,
         "tracer": tracer,
@@ -138,7 +138,7 @@ def _with_file(shown: Volume, name: str, origin: Message, tracer: str | None) ->
         if origin.get("combined"):  # with another tracer's window
             match = voxels.match(shown, read_scan(path, series=series, tracer=origin["loaded_as"]).volume.data)
         else:
-            each = (voxels.match(shown, frame.data) for frame in read_frames(path, series))
+            each = (voxels.match(shown, frame.data) for frame in read_frames(path, series=series))
             if (match := next(filter(None, each), None)) is None:
                 raise RefusedError(_ONE_FRAME.format(frames=frames, cause="it no longer agrees with their file"))
     if match is None:  # perhaps not even the same patient, so nothing that names one is kept
