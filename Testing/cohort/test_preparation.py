@@ -7,6 +7,7 @@ import pytest
 import SimpleITK
 
 from bapl.errors import BaplError
+from bapl.parallel import Finished
 from bapl.pipeline import normalise
 from bapl.reading import read_scan
 from bapl_train.cohort import LabelledScan, cache, preparation, prepare
@@ -125,3 +126,24 @@ def test_other_preprocessing_finds_nothing_in_the_cache(folder, labels, cohort):
 @pytest.mark.parametrize("pattern", [*cache._READING, *cache._NORMALISING])
 def test_the_files_that_decide_preprocessing_exist(pattern):
     assert cache._package_digest((pattern,)) != cache._package_digest(())
+
+
+def test_folders_and_headers_that_lead_to_other_voxels_are_not_taken_for_copies(folder, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "scan.nrrd").write_text("NRRD0004\ndata file: voxels.raw\n")
+        shutil.copy(folder / f"{name}.nii", tmp_path / name / "voxels.raw")
+    assert cache.digest_of_files(tmp_path / "a") != cache.digest_of_files(tmp_path / "b")
+    assert cache.digest_of_files(tmp_path / "a" / "scan.nrrd") is None
+
+
+def test_an_unforeseen_error_costs_one_scan_and_a_full_disk_stops_the_run(labels, tmp_path, monkeypatch):
+    def failing_with(error):
+        monkeypatch.setattr(
+            preparation, "run_jobs", lambda _, jobs, **options: (Finished(job, None, error) for job in jobs)
+        )
+        return prepare(labels[:1], tmp_path)
+
+    assert failing_with(KeyError("Kim")).left_out[0].reason == "The program failed on it (KeyError)."
+    with pytest.raises(OSError, match="No space"):
+        failing_with(OSError("No space left on device"))

@@ -51,7 +51,9 @@ def trained(monkeypatch):
 
 @pytest.fixture
 def study(tmp_path):
-    (table := tmp_path / "labels.csv").write_text("path,grade\nlabels.csv,1\n")
+    for scan in SCANS:
+        (tmp_path / scan.name).touch()
+    (table := tmp_path / "labels.csv").write_text("path,grade\n" + "".join(f"{s.name},{s.grade}\n" for s in SCANS))
     return lambda options: main(["study", str(table), "--out", str(tmp_path), "--start", "random", *options.split()])
 
 
@@ -118,6 +120,7 @@ def test_a_failed_run_stops_no_other_and_gives_no_figure(study, trained, tmp_pat
     ("options", "cause"),
     [
         ("--folds 1", "at least 2 folds"),
+        ("--folds 25 --list", "the number of subjects, 24"),
         ("--lambdas -1", "lambda"),
         ("--tables 3 --lambdas 0", "is for table 4"),
         ("--start-of vgg19=absent", "There is no start 'absent'"),

@@ -7,7 +7,7 @@
 from bapl_train.cohort.labels import read_labels
 from bapl_train.cohort.preparation import prepare
 from bapl_train.cohort.scans import GRADES, Cohort, LabelledScan, LeftOut, PreparedScan, cohort_digest, seen_digests
-from bapl_train.cohort.splits import Split, make_splits, split_off
+from bapl_train.cohort.splits import Split, check_splittable, make_splits, split_off
 
 __all__ = [
     "GRADES",
@@ -16,6 +16,7 @@ __all__ = [
     "LeftOut",
     "PreparedScan",
     "Split",
+    "check_splittable",
     "cohort_digest",
     "make_splits",
     "prepare",

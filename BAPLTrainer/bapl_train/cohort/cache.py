@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -28,6 +29,8 @@ NOTICE = (
 _READING = ("reading/**/*.py", "volume.py")
 _NORMALISING = ("registration/*.py", "measure.py", "atlas.py", "tracers.py", "volume.py", "data/*.npz")
 _SELF_CONTAINED = (".nii", ".nii.gz", ".nrrd", ".mha", ".mgz", ".zip")
+_HEADER_BYTES = 2**16  # anything smaller may be a header that points to voxels elsewhere
+_MOST_FILES, _MOST_BYTES = 20_000, 2**31
 
 
 @dataclass(frozen=True)
@@ -96,14 +99,20 @@ class Cache:
 
 
 def digest_of_files(path: Path) -> str | None:
-    """Of everything that reading `path` can depend on; None for a header whose voxels could be anywhere."""
+    """Of all that reading `path` depends on. None where that is unknown or too much: such a scan is always read."""
+    from bapl.reading.folders import walk_files
     from bapl.reading.sidecar import read_sidecar
 
     try:
         if path.is_dir():
-            files = sorted(file for file in path.rglob("*") if file.is_file())
-            return _digest(*map(_file_digest, files)) if files else None
-        return _digest(_file_digest(path), read_sidecar(path)) if path.name.lower().endswith(_SELF_CONTAINED) else None
+            files = sorted(map(Path, islice(walk_files(path), _MOST_FILES)))
+        elif path.name.lower().endswith(_SELF_CONTAINED):
+            files = [path]
+        else:
+            return None
+        if len(files) == _MOST_FILES or not _HEADER_BYTES < sum(file.stat().st_size for file in files) < _MOST_BYTES:
+            return None
+        return _digest(*map(_file_digest, files), read_sidecar(path) if path.is_file() else ())
     except (OSError, RefusedError):
         return None  # reading it will name the cause
 

@@ -60,7 +60,8 @@ def _from_folders(root: Path) -> list[LabelledScan]:
         tables = [file.name for file in sorted(root.iterdir()) if file.suffix.lower() in TABLE_SUFFIXES]
         advice = f" To use the table in it, give {root / tables[0]}." if tables else ""
         raise BaplError(f"{root.name} has no folders named by grade, such as BAPL1, BAPL2 and BAPL3.{advice}")
-    labels, problems = [], []
+    labels: list[LabelledScan] = []
+    problems = []
     for folder, grade in grades.items():
         if grade:
             labels += _in_grade_folder(folder, grade)

@@ -30,11 +30,10 @@ def prepare(labels: Sequence[LabelledScan], cache: str | Path, *, workers: int |
             closing(run_jobs(partial(_normalise_into, store), waiting, workers=workers)) as jobs,
         ):
             for finished in jobs:
-                try:
-                    key = keys[finished.job] = finished.result()
-                except (RefusedError, WorkerCrashedError) as error:
-                    failures[finished.job] = str(error)
+                if finished.error:
+                    failures[finished.job] = _reason(finished.error)
                 else:
+                    key = keys[finished.job] = finished.result()
                     if files := digests[finished.job.path]:
                         store.remember(finished.job, files, key)
                 progress.advance()
@@ -84,6 +83,15 @@ def _normalise_into(store: Cache, label: LabelledScan) -> str:
             entry = Entry(sha256, scan.tracer, "", float(measured.suvr), measured.regions, doubts)
             store.store(key, entry, measured.suvr_image.data)
     return key
+
+
+def _reason(error: Exception) -> str:
+    """Why one scan is left out. An error that is not the scan's, such as a full disk, is raised again."""
+    if isinstance(error, RefusedError | WorkerCrashedError):
+        return str(error)
+    if isinstance(error, BaplError | ImportError | OSError):
+        raise error
+    return f"The program failed on it ({type(error).__name__})."  # the error's own text might quote the header
 
 
 def _prepared(label: LabelledScan, entry: Entry, image_path: Path) -> PreparedScan:

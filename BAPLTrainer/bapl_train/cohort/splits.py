@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bapl.errors import BaplError
-from bapl_train.cohort.scans import GRADES, PreparedScan, by_subject
+from bapl_train.cohort.scans import GRADES, LabelledScan, PreparedScan, by_subject
 
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.15
@@ -37,6 +37,13 @@ def make_splits(scans: Sequence[PreparedScan], folds: int | None = None, seed: i
             "Add scans: about a dozen subjects is the least that works."
         )
     return splits
+
+
+def check_splittable(labels: Sequence[LabelledScan], folds: int | None = None) -> None:
+    """Raise before the scans are prepared what `make_splits` would raise afterwards, even if none were refused."""
+    make_splits(
+        [PreparedScan("", one.subject, one.grade, "", one.place, 0, 0, (), (), one.path) for one in labels], folds
+    )
 
 
 def split_off(scans: Sequence[PreparedScan], share: float, seed: int = 0) -> tuple[Scans, Scans]:

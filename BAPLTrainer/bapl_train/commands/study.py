@@ -23,14 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     part.add_argument("--backbone", type=str.lower, choices=NETWORKS, help="use this one network in every table")
     part.add_argument("--folds", type=int, default=FOLDS, metavar="K", help="default: %(default)s")
     part.add_argument("--list", action="store_true", help="check the labels, list the runs and stop")
-    add_run_arguments(parser)
+    add_run_arguments(parser, default_start="imagenet, as in the paper")
     parser.add_argument(
         "--start-of",
         type=_start_of,
         action="append",
         default=[],
         metavar="BACKBONE=START",
-        help="the start of one network; the others start from --start, or as in the paper from imagenet",
+        help="another start for one network, such as vgg19=random",
     )
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--at-once", type=int, metavar="N", help="runs that share this computer's cores (default: 1)")
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bapl_train.cohort import make_splits, read_labels
+    from bapl_train.cohort import check_splittable, make_splits, read_labels
     from bapl_train.study.report import REPORT_FILE, study_text, write_study
     from bapl_train.study.results import Results
     from bapl_train.study.runs import complete, list_runs, settings_of
@@ -48,10 +48,11 @@ def run(arguments: argparse.Namespace) -> int:
     tables = plan(
         arguments.tables, backbone=arguments.backbone, lambdas=arguments.lambdas, augmentations=arguments.augmentations
     )
-    arms, scan_count = arms_of(tables), len(read_labels(arguments.labels))
+    arms, labels = arms_of(tables), read_labels(arguments.labels)
+    check_splittable(labels, arguments.folds)
     if arguments.list:
         print(
-            f"{len(arms) * arguments.folds} runs on {scan_count} scans: {arguments.folds} folds of", *arms, sep="\n  "
+            f"{len(arms) * arguments.folds} runs on {len(labels)} scans: {arguments.folds} folds of", *arms, sep="\n  "
         )
         return 0
     for package in ("sklearn", *(["distributed"] if arguments.scheduler else [])):

@@ -102,8 +102,9 @@ def feature_plot(predictions: Predictions, starting: Predictions | None) -> str:
         points = _principal_plane(one.features[chosen])
         colours = [GRADE_COLOURS[grade] for grade in one.true_grades[chosen]]
         slices = np.repeat(colours, points.shape[1])
-        axes.scatter(*points.reshape(-1, 2).T, s=5, c=slices, alpha=0.3, linewidths=0, rasterized=True)
-        axes.scatter(*points.mean(axis=1).T, s=28, c=colours, edgecolors="white", linewidths=0.5)
+        axes.scatter(points[..., 0], points[..., 1], s=5, c=slices, alpha=0.3, linewidths=0, rasterized=True)
+        centres = points.mean(axis=1)
+        axes.scatter(centres[:, 0], centres[:, 1], s=28, c=colours, edgecolors="white", linewidths=0.5)
     keys = [Line2D([], [], marker="o", ls="", color=c, label=f"Labelled BAPL {g}") for g, c in GRADE_COLOURS.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=3)
     return _address(figure)

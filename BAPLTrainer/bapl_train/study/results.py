@@ -38,7 +38,7 @@ class Results:
         scans = (*split.train, *split.validation, *split.test)
         counts = ", ".join(str(sum(scan.grade == grade for scan in scans)) for grade in GRADES)
         recipes = dict.fromkeys(
-            f"{NETWORKS[one.backbone]} from {Path(str(one.start)).name}, "
+            f"{NETWORKS[str(one.backbone)]} from {Path(str(one.start)).name}, "
             f"{one.epochs} epochs at {one.working_size} pixels"
             + (f", {one.frozen_stages} of 5 stages frozen" if one.frozen_stages else "")
             for one in (run.settings for run in self.runs)

@@ -52,11 +52,8 @@ def settings_of(arms: Sequence[Arm], base: Settings, starts: Mapping[str, str] |
     for arm in arms:
         one = replace(
             base,
-            backbone=arm.backbone,
+            **vars(arm) | {"centre_weight": float(arm.centre_weight)},  # 0 and 0.0 must be one run
             start=(starts or {}).get(arm.backbone) or base.start or "imagenet",
-            centre_weight=float(arm.centre_weight),
-            augmentation=arm.augmentation,
-            plane=arm.plane,
             slab="hippocampus",
             device="auto",  # the device is the worker's, which need not be this computer
         )
@@ -109,6 +106,7 @@ def _train(run: Run) -> Array:
     for needed in (run.folder.parent, run.split.test[0].image_path.parent):
         if not needed.is_dir():
             raise BaplError(f"A worker cannot see {needed}. Put --out and --cache on a disk that all workers share.")
+    run.folder.mkdir(exist_ok=True)
     from bapl_train.training.folds import run_fold
 
     return run_fold(run.split, run.settings, run.folder).probabilities[:, 0]
