@@ -82,6 +82,17 @@ def test_a_zip_without_dicom_is_refused(tmp_path):
         read_scan(tmp_path / "a.zip")
 
 
+@pytest.mark.parametrize(
+    ("field", "value", "message"), [("flag_bits", 1, "password"), ("compress_type", 9, "compression")]
+)
+def test_a_zip_that_python_cannot_unpack_is_refused_by_cause(tmp_path, field, value, message):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("slice", b"0")
+        setattr(archive.getinfo("slice"), field, value)
+    with pytest.raises(RefusedError, match=message):
+        read_scan(tmp_path / "a.zip")
+
+
 def test_a_disc_is_read_by_its_folder_or_its_dicomdir(block, tmp_path):
     disc = FileSet()
     for path in write_dicom_series(block, tmp_path / "loose"):
@@ -154,9 +165,12 @@ def test_a_compression_that_cannot_be_read_is_named(block, tmp_path):
         read_scan(tmp_path)
 
 
-def test_lossy_compression_is_a_doubt(block, tmp_path):
-    write_dicom_series(block, tmp_path, LossyImageCompression="01")
-    assert "lossy" in read_scan(tmp_path).doubts[0]
+@pytest.mark.parametrize(
+    ("tags", "doubt"), [({"LossyImageCompression": "01"}, "lossy"), ({"RescaleSlope": None}, "slope")]
+)
+def test_lossy_compression_and_lost_slopes_are_doubts(block, tmp_path, tags, doubt):
+    write_dicom_series(block, tmp_path, **tags)
+    assert doubt in read_scan(tmp_path).doubts[0]
 
 
 def test_duplicates_count_once_also_under_a_new_uid(block, tmp_path):
@@ -210,9 +224,22 @@ def test_several_candidates_are_listed_without_patient_details(block, tmp_path):
         read_scan(tmp_path, series="3")
 
 
-def test_two_reconstructions_with_equal_tags_are_not_averaged(block, tmp_path):
-    write_dicom_series(block, tmp_path, SeriesDescription="Brain 3 mm")
-    write_dicom_series(scaled(block, 2), tmp_path, SeriesDescription="Brain 5 mm")
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({}, {}),
+        (
+            {"SeriesDescription": "3 mm", "SeriesType": "DYNAMIC"},
+            {"SeriesDescription": "5 mm", "SeriesType": "DYNAMIC"},
+        ),
+        ({"duration_minutes": 20}, {"start_minutes": 100, "duration_minutes": 10}),
+        ({"SeriesDate": "20230101"}, {"SeriesDate": "20240101", "start_minutes": 110}),
+        ({"ConvolutionKernel": "Gauss3"}, {"ConvolutionKernel": "Gauss5", "start_minutes": 110}),
+    ],
+)
+def test_other_reconstructions_and_other_days_are_not_averaged_as_frames(block, tmp_path, first, second):
+    write_dicom_series(block, tmp_path, **first)
+    write_dicom_series(scaled(block, 2), tmp_path, **second)
     with pytest.raises(SeriesChoiceError):
         read_scan(tmp_path)
 

@@ -61,6 +61,11 @@ def test_stored_types_and_byte_orders_read_as_nibabel_reads_them(block, tmp_path
     np.testing.assert_array_equal(read_scan(tmp_path / "a.nii.gz").volume.data, expected)
 
 
+@pytest.mark.parametrize(("written", "named"), [("a.nii", "b.nii.gz"), ("a.nii.gz", "b.nii")])
+def test_a_nifti_whose_name_misstates_its_compression_is_read(block, tmp_path, written, named):
+    assert_same_image(read_scan(write_nifti(block, tmp_path / written).rename(tmp_path / named)).volume, block)
+
+
 def test_images_in_memory_give_the_files_digest_and_are_left_unchanged(block, tmp_path):
     image = nibabel.Nifti1Image(block.data, block.affine, dtype=np.int16)
     nibabel.save(image, path := tmp_path / "a.nii.gz")

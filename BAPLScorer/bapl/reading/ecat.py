@@ -10,6 +10,7 @@ from bapl.errors import RefusedError
 from bapl.reading.acquisition import UNKNOWN_SIDES, Acquisition, Header, Timing
 from bapl.reading.damage import DAMAGED
 from bapl.reading.limits import MAX_FRAMES, check_frames, checked_size
+from bapl.scan import Patient
 from bapl.volume import Array
 
 _VOLUME_FILE_TYPES = (2, 6, 7)
@@ -64,7 +65,13 @@ def open_ecat(path: Path) -> Acquisition:
 
     doubts = (UNKNOWN_SIDES.format(cause="ECAT records how the patient lay but not which way the voxels run"),)
     header = _header(main, frames.subheaders)
-    return Acquisition("ECAT", shape, frames.get_frame_affine(), frame_count, read_frames, (header,), doubts)
+    patient = Patient(_text(main, "patient_name"), _text(main, "patient_id"))
+    affine = frames.get_frame_affine()
+    return Acquisition("ECAT", shape, affine, frame_count, read_frames, (header,), doubts, patient=patient)
+
+
+def _text(main: ecat.EcatHeader, field: str) -> str:
+    return main[field].item().split(b"\0")[0].decode("latin-1").strip()
 
 
 def _header(main: ecat.EcatHeader, subheaders: list[Array]) -> Header:
@@ -72,7 +79,7 @@ def _header(main: ecat.EcatHeader, subheaders: list[Array]) -> Header:
     scan_start, injection = int(main["scan_start_time"]), int(main["dose_start_time"])
     return Header(
         uncorrected=bool(corrections) and not corrections & _ATTENUATION_BITS,
-        tracer_names=(main["radiopharmaceutical"].item().split(b"\0")[0].decode("latin-1"),),
+        tracer_names=(_text(main, "radiopharmaceutical"),),
         half_life_s=float(main["isotope_halflife"]),
         dose_mbq=float(main["dosage"]) / 1e6,
         timing=Timing(

@@ -27,7 +27,9 @@ class StaticImage:
 def combine_frames(acquisition: Acquisition, weights: dict[int, float]) -> StaticImage:
     """The weighted mean of the frames, with the head where it is in the first of them."""
     mean = _AlignedMean(acquisition.affine)
-    used, doubts, scale = [], [], None
+    used: list[int] = []
+    doubts: list[str] = []
+    scale = None
     frames = acquisition.frames(list(weights))
     for index, weight in weights.items():
         frame, has_holes = without_gaps(next(frames))

@@ -63,7 +63,11 @@ def from_nibabel(image: Any) -> Acquisition:
 
 
 def _open(path: Path) -> IO[bytes]:
-    return igzip.open(path, "rb") if has_suffix(path, ".gz") else path.open("rb")
+    compressed = has_suffix(path, ".gz")
+    if has_suffix(path, NIFTI_SUFFIXES):  # a browser may unpack a download and keep its name
+        with path.open("rb") as stream:
+            compressed = stream.read(2) == b"\x1f\x8b"
+    return igzip.open(path, "rb") if compressed else path.open("rb")
 
 
 def _header_and_voxel_paths(path: Path) -> tuple[Path, Path]:

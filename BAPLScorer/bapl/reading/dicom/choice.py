@@ -125,7 +125,7 @@ def _join_frames(stacks: list[Series]) -> list[Candidate]:
     for series in sorted(stacks, key=lambda series: (series.patient_key, series.study_uid, series.number, series.uid)):
         grid = series.grid and series.grid.rounded()
         name = re.sub(r"\d+", "", series.description)  # "Frame 1", "Frame 2"
-        alike[series.patient_key, series.study_uid, grid, series.reconstruction, series.header, name].append(series)
+        alike[series.patient_key, series.study_uid, grid, series.shared_by_frames, series.header, name].append(series)
     joined = []
     for group in alike.values():
         joined += [Candidate(tuple(group))] if _are_frames(group) else [Candidate((series,)) for series in group]
@@ -143,7 +143,8 @@ def _are_frames(group: list[Series]) -> bool:
     images = [series.slices[0] for series in group]
     times = [image.time_of_day for image in images if image.time_of_day is not None]
     if len(set(times)) < 2 or len(times) < len(images):
-        return all(series.is_dynamic for series in group)
+        names = {series.description.lower() for series in group}
+        return all(series.is_dynamic for series in group) and (len(names) == 1 or "frame" in names.pop())
     spans = sorted(
         (seconds_after(time, times[0]), image.duration_s or 0) for time, image in zip(times, images, strict=True)
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import IO
+from typing import BinaryIO
 
 from pydicom import Dataset, filereader
 from pydicom.uid import DeflatedExplicitVRLittleEndian
@@ -54,7 +54,7 @@ def list_series(store: Store, files: Iterable[str], *, within_limits: bool = Tru
     return Listing(list(found.values()), unreadable)
 
 
-def _read_header(stream: IO[bytes]) -> Dataset | None:
+def _read_header(stream: BinaryIO) -> Dataset | None:
     start = stream.read(1024)
     if not looks_like_dicom(start):
         return None

@@ -139,5 +139,10 @@ def _doubts(series: Series, stack: Stack) -> Iterator[str]:
         yield f"The series may be incomplete: its header announces {series.stated_slices} slices and {slices} are here."
     if frames < series.stated_frames:
         yield f"The series may be incomplete: its header announces {series.stated_frames} frames and {frames} are here."
+    if any(image.slope is None for frame in stack.frames for image in frame):
+        yield (
+            "The DICOM images lack their rescale slope. If a converter dropped it, the slices are out of scale with "
+            "each other. Use the originals."
+        )
     if series.is_lossy:
         yield "The images were stored with lossy compression, which changes their values. Use the originals."

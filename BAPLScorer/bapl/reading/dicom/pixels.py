@@ -45,16 +45,17 @@ def read_slices(store: Store, slices: Sequence[Slice], grid: Grid) -> Array:
         places_by_file[slices[place].file].append(place)
     with quiet_pydicom(), refusing_damage("A DICOM file of the series"):
         for file, places in places_by_file.items():
-            indices = [slices[place].index_in_file for place in places]
+            indices = [index for place in places if (index := slices[place].index_in_file) is not None]
             for place, stored in zip(places, _stored_pixels(store, file, indices), strict=True):
-                np.multiply(stored, slices[place].slope, out=volume[place], dtype=np.float64)
+                slope = slices[place].slope
+                np.multiply(stored, 1.0 if slope is None else slope, out=volume[place], dtype=np.float64)
                 if slices[place].intercept:
                     volume[place] += slices[place].intercept
     return volume.T
 
 
-def _stored_pixels(store: Store, file: str, indices: list[int | None]) -> Iterator[Array]:
-    is_multi_frame = indices != [None]
+def _stored_pixels(store: Store, file: str, indices: list[int]) -> Iterator[Array]:
+    is_multi_frame = bool(indices)
     with store.open(file) as stream:
         dataset = read_dataset(stream, stop_before_pixels=is_multi_frame, specific_tags=_PIXEL_TAGS)
         syntax = dataset.file_meta.TransferSyntaxUID

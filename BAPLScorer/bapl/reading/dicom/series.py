@@ -10,7 +10,8 @@ from bapl.reading.dicom.tags import Tags
 from bapl.reading.screening import says_uncorrected
 from bapl.scan import Patient
 
-_RECONSTRUCTION = (
+_SHARED_BY_FRAMES = (
+    "SeriesDate",
     "ReconstructionMethod",
     "ConvolutionKernel",
     "CorrectedImage",
@@ -35,7 +36,7 @@ class Slice(NamedTuple):
     index_in_file: int | None
     instance_uid: str
     position: tuple[float, ...]
-    slope: float
+    slope: float | None
     intercept: float
     time_of_day: float | None
     reference_time_s: float | None
@@ -58,7 +59,7 @@ class Series:
     header: Header
     grid: Grid | None
     """None for what is not a stack of PET slices, such as a CT, a screen capture or a projection."""
-    reconstruction: tuple[str, ...]
+    shared_by_frames: tuple[str, ...] = field(repr=False)
     is_dynamic: bool
     is_lossy: bool
     stated_slices: int
@@ -99,8 +100,8 @@ def read_slice(tags: Tags, file: str, index_in_file: int | None) -> Slice | None
         index_in_file=index_in_file,
         instance_uid=tags.text("SOPInstanceUID"),
         position=position,
-        slope=tags.strict_number("RescaleSlope", 1.0),
-        intercept=tags.strict_number("RescaleIntercept", 0.0),
+        slope=tags.strict_number("RescaleSlope"),
+        intercept=tags.strict_number("RescaleIntercept") or 0.0,
         time_of_day=tags.time_of_day("FrameAcquisitionDateTime", "AcquisitionTime"),
         reference_time_s=None if reference_ms is None else reference_ms / 1000,
         duration_s=duration_ms / 1000 if duration_ms else None,
@@ -123,7 +124,7 @@ def read_series(tags: Tags, grid: Grid | None) -> Series:
         patient=patient,
         header=_read_header(tags),
         grid=None if is_picture or is_attenuation_map else grid,
-        reconstruction=tuple(tags.text(keyword) for keyword in _RECONSTRUCTION),
+        shared_by_frames=tuple(tags.text(keyword) for keyword in _SHARED_BY_FRAMES),
         is_dynamic="DYNAMIC" in kinds,
         is_lossy=tags.text("LossyImageCompression") == "01",
         stated_slices=int(tags.number("NumberOfSlices") or 0),

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO, cast
 
 import pydicom
 from pydicom import uid
@@ -17,6 +17,7 @@ from bapl.reading.limits import check_files, check_unpacked
 
 _ZIP_ENTRY_BYTES = 400  # a generous size for one entry of a zip's table of contents
 _ENCRYPTED = 0x1
+_READABLE_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 class Store:
@@ -25,14 +26,16 @@ class Store:
     def __init__(self, archive: zipfile.ZipFile | None) -> None:
         self._archive = archive
 
-    def open(self, name: str | Path) -> IO[bytes]:
-        return self._archive.open(str(name)) if self._archive else Path(name).open("rb")
+    def open(self, name: str | Path) -> BinaryIO:
+        return cast(BinaryIO, self._archive.open(str(name))) if self._archive else Path(name).open("rb")
 
     def members(self) -> list[str]:
         entries = self._archive.infolist() if self._archive else []
         check_unpacked(sum(entry.file_size for entry in entries))
         if any(entry.flag_bits & _ENCRYPTED for entry in entries):
             raise RefusedError("The zip is protected by a password. Unpack it and give the folder.")
+        if any(entry.compress_type not in _READABLE_METHODS for entry in entries):  # Windows packs large ones so
+            raise RefusedError("The zip uses a compression that cannot be read. Unpack it and give the folder.")
         names = (entry.filename for entry in entries if not entry.is_dir())
         return sorted(name for name in names if not is_clutter(name.rpartition("/")[2]))
 
@@ -59,7 +62,7 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
         return zipfile.ZipFile(path)
 
 
-def read_dataset(stream: IO[bytes], **options: Any) -> pydicom.Dataset:
+def read_dataset(stream: BinaryIO, **options: Any) -> pydicom.Dataset:
     """Also reads the files of old archives, which have no preamble and do not name their encoding."""
     dataset = pydicom.dcmread(stream, force=True, **options)
     if "TransferSyntaxUID" not in dataset.file_meta:

@@ -62,14 +62,13 @@ class Tags:
     def number(self, keyword: str) -> float | None:
         return next(iter(self.numbers(keyword)), None)
 
-    def strict_number(self, keyword: str, absent: float) -> float:
+    def strict_number(self, keyword: str) -> float | None:
         """For the values that scale the pixels, which must not be guessed: raises if one is malformed."""
         tag = _tag(keyword)
         value = next((dataset[tag].value for dataset in self._datasets if tag in dataset.keys()), None)  # noqa: SIM118
-        number = absent if value is None else float(value)
-        if not math.isfinite(number):
+        if value is not None and not math.isfinite(float(value)):
             raise ValueError(keyword)
-        return number
+        return None if value is None else float(value)
 
     def item(self, keyword: str) -> "Tags":
         items = self.value(keyword)
