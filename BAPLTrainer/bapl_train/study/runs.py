@@ -52,7 +52,7 @@ def settings_of(arms: Sequence[Arm], base: Settings, starts: Mapping[str, str] |
     for arm in arms:
         one = replace(
             base,
-            **vars(arm) | {"centre_weight": float(arm.centre_weight)},  # 0 and 0.0 must be one run
+            **vars(replace(arm, centre_weight=float(arm.centre_weight))),  # 0 and 0.0 must be one run
             start=(starts or {}).get(arm.backbone) or base.start or "imagenet",
             slab="hippocampus",
             device="auto",  # the device is the worker's, which need not be this computer
