@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -106,6 +107,12 @@ def test_results_are_neither_mixed_nor_dropped_unasked(tmp_path, copy_scan, rows
 
     score_batch(scan, out, tracer="pib", overwrite=True)
     assert [row["tracer"] for row in rows_in(out)] == ["pib"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_name_that_is_not_unicode_does_not_stop_the_batch(tmp_path, copy_scan):
+    copy_scan(0, tmp_path / "Jos\udce9.nii.gz")
+    assert next(score_batch(tmp_path, tmp_path / "out").records()).result.suvr
 
 
 def test_a_table_that_no_batch_wrote_is_not_replaced(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bapl.errors import BaplError
-from bapl.tables import GRADE, PATH, SUBJECT, parse_grade, parse_number, parse_tracer, read_table, write_csv
+from bapl.tables import GRADE, PATH, SERIES, SUBJECT, parse_grade, parse_number, parse_tracer, read_table, write_csv
 
 COLUMNS = [PATH, GRADE, SUBJECT]
 
@@ -32,6 +32,7 @@ def contents(table):
         ("Scans, graded in May\n\n,path,BAPL (1-3),subject\n,a.nii,1,김\n,,,\n\n,b.nii,2,Zoë\n,,,\n", (4, 7)),
         ('note, path , grade, subject\n"two\nlines", a.nii ,1 ,김\nx, "b.nii" ,\u00a02,Zoë\n', (2, 3)),
         ("id,subject,file name,path,grade\n1,김,x,a.nii,1\n2,Zoë,y,b.nii,2\n", (2, 3)),
+        ("```csv\npath,grade,subject\n-,-,\na.nii,1,김\nb.nii,2,Zoë\nTotal,3,\n```\n", (4, 5)),
         ("path,grade,subject\na.nii,1,김\npath,grade,subject\nb.nii,2,Zoë\n", (2, 4)),
     ],
 )
@@ -41,6 +42,16 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text, numbers):
 
 def test_a_title_that_is_also_a_heading_is_not_the_header(tmp_path):
     assert [row["path"] for row in table_of(tmp_path, "PET\nfile\na.nii\n", [PATH]).rows] == ["a.nii"]
+
+
+def test_a_scan_named_total_is_no_summary_row(tmp_path):
+    (tmp_path / "Total").mkdir()
+    assert [row["path"] for row in table_of(tmp_path, "path\nTotal\n", [PATH]).rows] == ["Total"]
+
+
+def test_a_series_is_a_whole_number_or_a_uid(tmp_path):
+    table = table_of(tmp_path, "path,series\na,2.0\nb,\uff12\nc,1.2.840.10\n", [PATH, SERIES])
+    assert [row["series"] for row in table.rows] == ["2", "2", "1.2.840.10"]
 
 
 def test_a_workbook_gives_its_own_row_numbers_and_fills_merged_cells(tmp_path):

@@ -100,7 +100,9 @@ class Store:
     def keep(self, source: Source, record: Record) -> None:
         import msgspec
 
-        key = source.key
+        key, identity = source.key, record.result.input
+        name = identity.name.encode(errors="replace").decode()  # a file's name need not be Unicode, but JSON must
+        record = replace(record, result=replace(record.result, input=replace(identity, name=name)))
         if record.exports:
             stem, _, ending = record.exports.rpartition("-")  # the ending marks it as no folder of scans
             target = self.exports / f"{stem}-{key}-{ending}"

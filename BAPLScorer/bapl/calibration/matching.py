@@ -4,16 +4,16 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from bapl.batch import Source, list_sources
 from bapl.calibration.published import Published, name_parts
 from bapl.errors import BaplError
-from bapl.tables import parse_tracer
+from bapl.reading.tracer import tracers_named
 
-_OTHER_WORDS = {"mr": "mri", "mri": "mri", "t1": "mri", "t1w": "mri", "c11": "pib", "fmt": "fmm"}
+_MRI_WORDS = {"mr", "mri", "t1", "t1w"}
+_GE_WORDS = {"c11": "pib", "fmt": "fmm"}
 
 
 def match_scans(published: Sequence[Published], folders: Sequence[str | Path], tracer: str) -> dict[str, Source]:
@@ -57,10 +57,9 @@ def _subject_named(name: str, subjects: dict[tuple[str, ...], str]) -> str | Non
     return None
 
 
-def _kinds_named(name: str) -> set[str | None]:
+def _kinds_named(name: str) -> set[str]:
     """The tracers, or MRI, that a file's or folder's name mentions."""
-    kinds: set[str | None] = set()
-    for word in re.findall(r"[^\W_]+", name.casefold()):
-        with suppress(BaplError):
-            kinds.add(_OTHER_WORDS.get(word) or parse_tracer(word))
-    return kinds
+    words = re.findall(r"[^\W_]+", name.casefold())
+    return (
+        {"mri"} if _MRI_WORDS & set(words) else {*tracers_named(name), *(_GE_WORDS[w] for w in words if w in _GE_WORDS)}
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bapl.errors import BaplError
 from bapl.tables import PATH, SUBJECT, Column, Row, parse_number, read_table
-from bapl.tables.sheets import Sheet, read_sheets
+from bapl.tables.sheets import WORKBOOK_SUFFIXES, Sheet, read_sheets
 from bapl.tracers import TRACERS
 
 CENTILOID = Column(
@@ -40,6 +40,8 @@ def read_published(path: Path, tracer: str) -> list[Published]:
         layouts = [_from_layout(s, letters, tracer) for s in read_sheets(path) for letters in _GAAIN_COLUMNS[tracer]]
         misfit, published = min(layouts, key=lambda layout: layout[0], default=(math.inf, []))
         if misfit > _LARGEST_MISFIT:
+            if path.suffix.lower() not in WORKBOOK_SUFFIXES:
+                raise
             raise BaplError(f"{error}\nNor is it GAAIN's table for {TRACERS[tracer].name}.") from error
     if not published:
         raise BaplError(f"{path.name} lists no subjects.")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from bapl.errors import BaplError
@@ -19,6 +20,8 @@ class Column:
     loose: tuple[str, ...] = ()
     """Headings that can also mean something else, and count only where no better one is present."""
     required: bool = False
+    tidy: Callable[[str], str] = str
+    """Applied to each of its cells."""
 
     def match(self, heading: str) -> int:
         """How well a heading names this column; 0 if it does not."""
@@ -29,6 +32,13 @@ class Column:
             if {whole, bare} & {_letters(name) for name in names}:
                 return rank
         return 0
+
+
+def _tidy_series(text: str) -> str:
+    """A place in the list of series, which pandas and spreadsheets turn into 2.0; or a UID, left as it is."""
+    plain = _plain(text)
+    is_place = re.fullmatch(r"\d{1,3}([.,]0+)?(e\+00?)?", plain)
+    return str(int(parse_number(plain, "series"))) if is_place else text
 
 
 PATH = Column(
@@ -60,40 +70,32 @@ SUBJECT = Column(
     ),
 )
 TRACER = Column("tracer", ("tracer name", "radiotracer", "radiopharmaceutical", "pet tracer"), ("ligand", "compound"))
-SERIES = Column("series", ("series uid", "series instance uid"))
-
-_OTHER_TRACER_NAMES = {
-    "fbb": ("neuraceq", "av1"),
-    "fbp": ("amyvid", "av45"),
-    "fmm": ("vizamyl", "flute"),
-    "nav": ("azd4694", "flutafuranol"),
-    "pib": ("pittsburghcompoundb",),
-}
+SERIES = Column("series", ("series uid", "series instance uid"), tidy=_tidy_series)
 
 
 def parse_grade(text: str) -> int:
     """1, 2 or 3 from such as `2`, `2.0`, `BAPL2` or `bapl 2`."""
-    if match := re.fullmatch(r"(?:bapl|grade)?[\s_:-]*(?<!^-)0?([123])(?:[.,]0{1,2})?", _plain(text)):
+    if match := re.fullmatch(r"(?:bapl|grade)?[\s_:-]*(?<!^-)0?([123])(?:[.,]0{1,2})?(?:e\+00?)?", _plain(text)):
         return int(match[1])
-    raise BaplError(f"the grade '{text}' is not 1, 2 or 3" if text else "the grade is missing")
+    raise BaplError(f"the grade {text!r} is not 1, 2 or 3" if text else "the grade is missing")
 
 
 def parse_tracer(text: str) -> str | None:
     """A key of `TRACERS` from an abbreviation, a name or a brand, with or without its isotope. None if empty."""
     if not text:
         return None
-    name = re.sub(r"^(18f|f18|11c|c11)|(18f|f18|11c|c11)$", "", _letters(text))
-    for key, tracer in TRACERS.items():
-        if name in (key, tracer.name.casefold(), *_OTHER_TRACER_NAMES[key]):
-            return key
-    raise BaplError(f"the tracer '{text}' is not one of {', '.join(TRACERS)}")
+    from bapl.reading.tracer import tracers_named
+
+    if len(named := tracers_named(_plain(text))) == 1:
+        return named[0]
+    raise BaplError(f"the tracer {text!r} is not one of {', '.join(TRACERS)}")
 
 
 def parse_number(text: str, what: str) -> float:
     """A number with a decimal point or comma. For quantities below a thousand, where a comma can mean nothing else."""
     plain = _plain(text).replace("\N{MINUS SIGN}", "-").replace(",", ".")
     if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", plain):
-        raise BaplError(f"the {what} '{text}' is not a number" if text else f"the {what} is missing")
+        raise BaplError(f"the {what} {text!r} is not a number" if text else f"the {what} is missing")
     return float(plain)
 
 

@@ -1,6 +1,7 @@
 """Finds the header in a user's table, and the columns under it."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from bapl.tables.columns import Column
 from bapl.tables.sheets import Sheet, read_sheets
 
 HEADER_WITHIN_ROWS = 50
+_SUMMARY = re.compile(r"(grand total|total|sum|count|mean|average|합계|평균):?", re.IGNORECASE)
 T = TypeVar("T")
 
 
@@ -30,7 +32,7 @@ class Row:
 class Table:
     path: Path
     rows: tuple[Row, ...]
-    """The rows under the header that have something in a column that was asked for."""
+    """The rows under the header that have a letter or digit in a column that was asked for."""
     places: dict[str, int]
     """The index of each column that was found."""
     header_number: int
@@ -80,9 +82,8 @@ def read_table(path: str | Path, columns: Sequence[Column]) -> Table:
             places[column.name] = place
     rows, overlong = [], []
     for number, cells in enumerate(body, start=index + 2):
-        row = Row(number, {name: _cell(cells, place) for name, place in places.items()})
-        is_comment = bool(cells) and cells[0].startswith("# ")
-        if any(row.cells.values()) and cells != header and not is_comment:
+        row = Row(number, {c.name: c.tidy(_cell(cells, places[c.name])) for c in columns if c.name in places})
+        if cells != header and _holds_data(row, cells, path.parent):
             rows.append(row)
             if sheet.delimiter and any(cells[len(header) :]):
                 overlong.append((number, f"more cells than headings; put text with {sheet.delimiter!r} in quotes"))
@@ -133,6 +134,17 @@ def _find_column(path: Path, column: Column, header: list[str], body: list[list[
                 f"Head only the right one '{column.name}'."
             )
     return first
+
+
+def _holds_data(row: Row, cells: list[str], folder: Path) -> bool:
+    """Not an empty row, a rule, a comment or a total, unless that is the name of a scan."""
+    if not re.search(r"\w", "".join(row.cells.values())):
+        return False
+    first = next(filter(None, cells))
+    if row["path"] and os.path.exists(folder / row["path"]):  # noqa: PTH110
+        return True
+    is_summary = _SUMMARY.fullmatch(first) and row["path"] in ("", first)
+    return not (is_summary or cells[0].startswith("# "))
 
 
 def _cell(cells: list[str], place: int) -> str:
