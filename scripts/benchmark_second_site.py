@@ -62,17 +62,15 @@ def main() -> None:
     )
     seconds = time.perf_counter() - began
 
-    print(
-        "| Model and site | Patients | Accuracy (95 % interval) | Recall 1 | Recall 2 | Recall 3 |\n" + "|---" * 6 + "|"
-    )
+    print("| Model and site | Patients | Accuracy (95 % interval) | Recall 1 | Recall 2 | Recall 3 |")
+    print("|---" * 6 + "|")
     at_home = accuracy_row(f"{start.card.name}, home site", start, home)
     before = accuracy_row(f"{start.card.name}, second site", start, test)
     after = accuracy_row("Retrained, second site", load_model(trained.folder), test)
     print(f"\nRetraining on {arguments.patients} patients took {seconds:.0f} s, after their preparation.")
     if at_home > before:
-        print(
-            f"Of the {100 * (at_home - before):.1f} points lost, it won back {(after - before) / (at_home - before):.0%}."
-        )
+        lost = at_home - before
+        print(f"Of the {100 * lost:.1f} points lost, it won back {(after - before) / lost:.0%}.")
     else:
         print("The second site did not hurt the model, so there was nothing to win back.")
 

@@ -30,6 +30,7 @@ Step = Callable[[], Any]
 
 
 def plain_step(settings: Settings, slices: SliceSet, device: str) -> Step:
+    assert settings.backbone
     network = Network(settings.backbone).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), lr=1e-4)
     images = torch.from_numpy(slices.images(np.arange(len(slices)))[:, None]).to(device)
@@ -45,6 +46,7 @@ def plain_step(settings: Settings, slices: SliceSet, device: str) -> Step:
 
 
 def trainer_step(settings: Settings, slices: SliceSet, device: str) -> Step:
+    assert settings.backbone
     learner = Learner(Network(settings.backbone), settings, device)
     numbers, random = np.arange(len(slices)), np.random.default_rng(0)
     return lambda: learner.step(slices.images(numbers), numbers % 3 + 1, 1e-4, random)

@@ -67,6 +67,7 @@ def test_folds_test_everyone_once_and_the_kept_model_learns_from_all(labels, sta
     assert (card.default_slabs, card.training["settings"]["centre_weight"]) == ((AXIAL_HIPPOCAMPUS,), 0)
     assert len(patients_in_report(tmp_path)) == len(card.training["seen"]) == 12
     lines = list(filter(None, map(ProgressLine.parse, capsys.readouterr().err.splitlines())))
+    lines = [line for line in lines if line.task.startswith("Training")]
     assert [line.done for line in lines] == sorted(line.done for line in lines)
     assert (lines[-1].task, lines[-1].done) == ("Training network 3 of 3", lines[0].total)
 

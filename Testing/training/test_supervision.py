@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -71,3 +73,12 @@ def test_grades_counted_from_0_are_refused(scans):
     subjects = [GradedSlices(scans[0].suvr_image, [0, 2], [0, 1])]
     with pytest.raises(ValueError, match="from 1 to 3"):
         SliceSupervision(subjects, subjects, "coronal", 64)
+
+
+def test_two_thousand_patients_take_no_memory_for_their_images(scans):
+    tracemalloc.start()
+    supervision = PatientSupervision(scans * 500, scans, DEFAULT_SLABS, 128, "")
+    supervision.training.images(np.arange(0, len(supervision.lesson(None).grades), 2000))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 15e6  # their slices would take 4 GB

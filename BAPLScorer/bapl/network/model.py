@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Final, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from bapl.volume import Array, Volume
 from bapl.voting import deciding_slab, vote
 
 BUNDLED_FOLDER = Path(__file__).parents[1] / "data" / "models"
-DEFAULT_MODEL = "densenet121"
+DEFAULT_MODEL: Final = "densenet121"
+_CONTRASTS = {1: (1, -0.5, -0.5), 2: (-1, 1, 0), 3: (-1, 0, 1)}
 
 
 class Prediction(NamedTuple):
@@ -84,7 +85,7 @@ class Model:
         Grades 2 and 3 are set against grade 1, and grade 1 against both. A slice costs nine passes of the network.
         """
         runtime, class_weights, _ = self._load(device)
-        contrast = np.float32({1: (1, -0.5, -0.5), 2: (-1, 1, 0), 3: (-1, 0, 1)}[grade]) @ class_weights
+        contrast = np.array(_CONTRASTS[grade], np.float32) @ class_weights
 
         def evidence_of(images: Array) -> Array:
             return np.einsum("c,nchw->nhw", contrast, runtime.feature_maps(images))

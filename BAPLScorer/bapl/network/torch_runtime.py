@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ class Network(nn.Module):
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         self.features, width = _backbone(backbone)
-        first = self.features[0]
+        first: Any = self.features[0]
         first.in_channels = 1
         first.weight = nn.Parameter(first.weight.detach().sum(dim=1, keepdim=True))
         self.classifier = nn.Linear(width, 3)

@@ -3,6 +3,7 @@
 import pickle
 import re
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -41,7 +42,7 @@ def initial_network(start: Start, seed: int) -> tuple[Network, bool]:
 
 def scale_features(network: Network, factor: float) -> None:
     """Multiply the pooled features by `factor`, through the last layers that set their size."""
-    features = network.features
+    features: Any = network.features
     if hasattr(features, "layer4"):
         last = [features.layer4[0].downsample[1], *(block.bn3 for block in features.layer4)]
     else:

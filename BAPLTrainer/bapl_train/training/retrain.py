@@ -113,12 +113,12 @@ def _report(
     cohort: Cohort,
     settings: Settings,
 ) -> Evaluation:
-    print("Writing the report", file=sys.stderr, flush=True)
     starting, warnings = None, []
     if start:
         slabs = settings.slabs if all(map(start.card.covers, settings.slabs)) else None
-        starting = predict(start, predictions.scans, slabs, settings.device)
+        starting = predict(start, predictions.scans, slabs, settings.device, quiet=False)
         warnings = seen_warnings(start.card, starting)
+    print("Writing the report", file=sys.stderr, flush=True)
     return write_report(
         model.folder,
         predictions,

@@ -15,7 +15,7 @@ def split_into_stages(network: Network) -> nn.Sequential:
         for name, child in module.named_children():
             if isinstance(child, nn.ReLU):
                 setattr(module, name, _ReLU())
-    layers = list(network.features)
+    layers: list[Any] = list(network.features)
     if hasattr(network.features, "denseblock1"):
         stages: list[list[Any]] = [layers[:4]]
         for block, (norm, relu, conv, pool) in zip(layers[4:10:2], layers[5:10:2], strict=True):

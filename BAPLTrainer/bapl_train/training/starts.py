@@ -32,7 +32,7 @@ class Start:
 
 def find_start(choice: str | Path | None, backbone: Backbone | None) -> Start:
     """With no choice: the bundled model of that backbone if there is one, and otherwise ImageNet."""
-    wanted = backbone or DEFAULT_MODEL
+    wanted: Backbone = backbone or DEFAULT_MODEL
     name = str(choice or (wanted if wanted in bundled_models() else "imagenet"))
     if name.lower() == "random":
         return Start("random", wanted)
