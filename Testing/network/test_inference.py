@@ -100,6 +100,16 @@ def test_an_activation_map_places_a_spot_more_finely_than_its_cells(spot):
     assert np.unravel_index(found.argmax(), found.shape) == pytest.approx(spot, abs=6)
 
 
+def test_activation_maps_favour_neither_side_and_stay_in_the_head(untrained):
+    slices = some_slices(2)[1:]
+    slices[:, :, :40] = 0
+    maps = np.array([load_model(untrained).activation_maps(slices, grade, "cpu") for grade in (1, 3)])
+    mirrored = np.array([load_model(untrained).activation_maps(slices[..., ::-1], grade, "cpu") for grade in (1, 3)])
+    np.testing.assert_allclose(maps, mirrored[..., ::-1], atol=1e-3)
+    assert maps.any()
+    assert not maps[..., :30].any()
+
+
 def test_activation_maps_share_one_scale(untrained):
     maps = np.array([load_model(untrained).activation_maps(some_slices(2), grade, "cpu") for grade in (1, 3)])
     assert maps.shape == (2, 2, 224, 224)

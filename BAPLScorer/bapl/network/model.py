@@ -9,7 +9,7 @@ from typing import Final, NamedTuple, Protocol
 import numpy as np
 
 from bapl.errors import BaplError
-from bapl.network.activation import fine_maps
+from bapl.network.activation import fine_maps, within_head
 from bapl.network.card import CARD_FILE, ModelCard
 from bapl.network.devices import choose_device
 from bapl.network.folder import LAYOUT_DIGESTS, Weights, layout_digest, read_card_text, read_weights
@@ -82,7 +82,7 @@ class Model:
     def activation_maps(self, slices: Array, grade: int, device: str = "auto") -> Array:
         """Where the slices speak for `grade`, from 0 to 1 on one scale for all of them, with shape (n, 224, 224).
 
-        Grades 2 and 3 are set against grade 1, and grade 1 against both. A slice costs nine passes of the network.
+        Grades 2 and 3 are set against grade 1, and grade 1 against both. A slice costs eight passes of the network.
         """
         runtime, class_weights, _ = self._load(device)
         contrast = np.array(_CONTRASTS[grade], np.float32) @ class_weights
@@ -90,7 +90,7 @@ class Model:
         def evidence_of(images: Array) -> Array:
             return np.einsum("c,nchw->nhw", contrast, runtime.feature_maps(images))
 
-        maps = np.maximum(fine_maps(self._images(slices), evidence_of, self.card.backbone), 0)
+        maps = np.maximum(fine_maps(self._images(slices), evidence_of, self.card.backbone), 0) * within_head(slices)
         return maps / max(maps.max(), 1.0)  # evidence below one logit stays faint
 
     def warm_up(self, device: str = "auto") -> None:
