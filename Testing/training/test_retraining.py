@@ -34,7 +34,7 @@ def scans(tmp_path_factory):
 @pytest.fixture
 def labels(scans, monkeypatch):
     left_out = (LeftOut("row 14", "ct.nii", "This is a CT."),)
-    monkeypatch.setattr(retrain, "read_labels", lambda path: [])
+    monkeypatch.setattr(retrain, "read_labels", lambda path: scans)
     monkeypatch.setattr(retrain, "prepare", lambda *given, workers: Cohort(tuple(scans), left_out))
     return "labels.csv"
 

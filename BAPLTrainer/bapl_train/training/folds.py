@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from bapl.network import Model, ModelCard
@@ -19,11 +20,10 @@ from bapl_train.training.supervision import PatientSupervision
 MODEL_FOLDER = "model"
 
 
-def run_fold(split: Split, settings: Settings, folder: Path) -> Predictions:
-    """Train in `folder`, resuming if it can, and read the test subjects with the model as it is stored."""
-    model, _ = train_split(
-        split, settings.resolved(), folder, "fold", lambda total, done: Progress("", total, done, quiet=True)
-    )
+def run_fold(split: Split, settings: Settings, folder: Path, task: str | None = None) -> Predictions:
+    """Train in `folder`, resuming if it can, and read the test subjects. Progress is shown only under a `task`."""
+    progress = partial(Progress, task or "", quiet=task is None)
+    model, _ = train_split(split, settings.resolved(), folder, "fold", progress)
     return predict(model, split.test, device=settings.device)
 
 

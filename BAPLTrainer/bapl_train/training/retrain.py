@@ -10,7 +10,7 @@ from bapl.errors import BaplError
 from bapl.network import Model, ModelCard
 from bapl.network.folder import write_card
 from bapl.progress import Progress
-from bapl_train.cohort import Cohort, LeftOut, Split, make_splits, prepare, read_labels, split_off
+from bapl_train.cohort import Cohort, LeftOut, Split, check_splittable, make_splits, prepare, read_labels, split_off
 from bapl_train.cohort.splits import VALIDATION_SHARE
 from bapl_train.evaluation import (
     REPORT_FILE,
@@ -53,9 +53,8 @@ def retrain(
 ) -> Trained:
     """Everything that can be found wrong quickly is looked at before the scans are prepared."""
     check_output(out, overwrite=overwrite)
-    if folds is not None and folds < 2:
-        raise BaplError(f"The number of folds must be at least 2, not {folds}.")
     labelled = read_labels(labels)
+    check_splittable(labelled, folds)
     settings = settings.resolved()
     start = find_start(settings.start, settings.backbone)
     if start.model and start.model.folder == out.resolve():
