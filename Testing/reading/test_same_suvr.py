@@ -6,6 +6,7 @@ import nibabel
 import numpy as np
 import pytest
 
+from bapl.errors import RefusedError
 from bapl.pipeline import normalise
 from bapl.reading import read_scan
 from bapl.volume import Volume
@@ -58,3 +59,16 @@ def test_the_suvr_is_that_of_the_clean_scan(sample, clean, tmp_path, write):
     found = measured(write(sample, tmp_path))
     assert found.suvr == pytest.approx(clean.suvr, rel=0.01)
     assert [region.suvr for region in found.regions] == pytest.approx([r.suvr for r in clean.regions], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("scans/native/dallas-1153-wrong-voxel-size-fbp.nii.gz", "impossible size"),
+        ("dicom/ge-hoffman-dynamic", "phantom"),
+    ],
+)
+def test_what_no_header_gives_away_is_refused_from_the_image(real_data, path, message):
+    scan = read_scan(real_data / path)
+    with pytest.raises(RefusedError, match=message):
+        normalise(scan)
