@@ -15,7 +15,7 @@ from bapl.reading.acquisition import Acquisition
 from bapl.reading.damage import DAMAGED
 from bapl.reading.dicom.choice import Candidate, choose
 from bapl.reading.dicom.listing import Listing, list_series
-from bapl.reading.dicom.pixels import read_slices
+from bapl.reading.dicom.pixels import read_volumes
 from bapl.reading.dicom.series import Series, Slice
 from bapl.reading.dicom.stack import Stack, build_stack
 from bapl.reading.dicom.store import Store, open_store, quiet_pydicom, read_dataset
@@ -107,15 +107,15 @@ def _acquisition(store: Store, candidate: Candidate, archive: Path | None) -> Ac
     assert grid is not None
 
     def same_pixels(one: Slice, other: Slice) -> bool:
-        return np.array_equal(read_slices(store, [one], grid), read_slices(store, [other], grid))
+        first, second = read_volumes(store, [[one], [other]], grid)
+        return np.array_equal(first, second)
 
     stack = build_stack(candidate.series, grid, same_pixels)
     shape, frame_count = checked_size([grid.columns, grid.rows, len(stack.frames[0]), len(stack.frames)], 2)
 
     def read_frames(indices: Sequence[int]) -> Iterator[Array]:
         with open_store(archive) as reopened:
-            for index in indices:
-                yield read_slices(reopened, stack.frames[index], grid)
+            yield from read_volumes(reopened, [stack.frames[index] for index in indices], grid)
 
     return Acquisition(
         format="DICOM",

@@ -1,8 +1,8 @@
 """The values of DICOM slices."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from itertools import groupby
 
 import numpy as np
 from pydicom.pixels import get_decoder, iter_pixels
@@ -37,20 +37,29 @@ _PIXEL_TAGS = [
 lossless_jpeg.register()
 
 
-def read_slices(store: Store, slices: Sequence[Slice], grid: Grid) -> Array:
-    """Indexed [column, row, slice], each slice rescaled by its own slope."""
-    volume = np.empty((len(slices), grid.rows, grid.columns), np.float32)
-    places_by_file = defaultdict(list)
-    for place in sorted(range(len(slices)), key=lambda place: slices[place].index_in_file or 0):
-        places_by_file[slices[place].file].append(place)
+def read_volumes(store: Store, frames: Sequence[Sequence[Slice]], grid: Grid) -> Iterator[Array]:
+    """Each frame in turn, indexed [column, row, slice]. A multi-frame file is opened and parsed only once."""
+    orders = [
+        sorted(enumerate(frame), key=lambda entry: (entry[1].file, entry[1].index_in_file or 0)) for frame in frames
+    ]
+    runs = groupby((image for order in orders for _, image in order), key=lambda image: image.file)
+    images = (
+        stored
+        for file, run in runs
+        for stored in _stored_pixels(store, file, [i.index_in_file for i in run if i.index_in_file is not None])
+    )
+    with closing(images):
+        for order in orders:
+            yield _rescaled(order, images, grid)
+
+
+def _rescaled(order: list[tuple[int, Slice]], images: Iterator[Array], grid: Grid) -> Array:
+    volume = np.empty((len(order), grid.rows, grid.columns), np.float32)
     with quiet_pydicom(), refusing_damage("A DICOM file of the series"):
-        for file, places in places_by_file.items():
-            indices = [index for place in places if (index := slices[place].index_in_file) is not None]
-            for place, stored in zip(places, _stored_pixels(store, file, indices), strict=True):
-                slope = slices[place].slope
-                np.multiply(stored, 1.0 if slope is None else slope, out=volume[place], dtype=np.float64)
-                if slices[place].intercept:
-                    volume[place] += slices[place].intercept
+        for place, image in order:
+            np.multiply(next(images), 1.0 if image.slope is None else image.slope, out=volume[place], dtype=np.float64)
+            if image.intercept:
+                volume[place] += image.intercept
     return volume.T
 
 
