@@ -109,7 +109,8 @@ def _train(run: Run) -> Array:
     run.folder.mkdir(exist_ok=True)
     from bapl_train.training.folds import run_fold
 
-    return run_fold(run.split, run.settings, run.folder).probabilities[:, 0]
+    task = f"Fold {run.fold} of {run.arm}" if sys.stderr.isatty() else None  # a worker's log has no use for every step
+    return run_fold(run.split, run.settings, run.folder, task).probabilities[:, 0]
 
 
 def _start_digest(settings: Settings) -> str:
