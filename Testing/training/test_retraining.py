@@ -18,7 +18,7 @@ from bapl.errors import BaplError
 from bapl.network import load_model
 from bapl.progress import ProgressLine
 from bapl.slabs import AXIAL_HIPPOCAMPUS, DEFAULT_SLABS
-from bapl_train.cohort import Cohort, LeftOut, seen_digests
+from bapl_train.cohort import Cohort, LabelledScan, LeftOut, seen_digests
 from bapl_train.simulation import write_cohort
 from bapl_train.training import retrain
 from bapl_train.training.output import WORK_FOLDER, claimed
@@ -34,7 +34,8 @@ def scans(tmp_path_factory):
 @pytest.fixture
 def labels(scans, monkeypatch):
     left_out = (LeftOut("row 14", "ct.nii", "This is a CT."),)
-    monkeypatch.setattr(retrain, "read_labels", lambda path: scans)
+    labelled = [LabelledScan(scan.image_path, scan.grade, scan.subject, scan.name, scan.name) for scan in scans]
+    monkeypatch.setattr(retrain, "read_labels", lambda path: labelled)
     monkeypatch.setattr(retrain, "prepare", lambda *given, workers: Cohort(tuple(scans), left_out))
     return "labels.csv"
 
