@@ -66,7 +66,7 @@ class Desk(VTKObservationMixin):
 
     @property
     def isIdle(self) -> bool:
-        return not (self.station.tasks.current or self.viewer.isFetching or self._timer.active)
+        return not (self.station.tasks.current or self.viewer.fetching or self._timer.active)
 
     def enter(self) -> None:
         self._entered = True
@@ -75,6 +75,7 @@ class Desk(VTKObservationMixin):
         self.refresh()
 
     def exit(self) -> None:
+        self.alignment.end()
         self._entered = False
 
     def close(self) -> None:

@@ -19,6 +19,8 @@ from BAPLScorerLib import MODULE_FOLDER
 _SLICERS_OWN = {"highdicom", "numpy", "packaging", "pillow", "pydicom", "requests", "scipy", "simpleitk", "vtk"}
 _TORCH = {"torch", "torchvision"}
 
+_found: set[Requirement] = set()  # looking takes long enough to be felt on every click
+
 
 def scoringPackages() -> list[Requirement]:
     return slicer.packaging.load_requirements(MODULE_FOLDER / "Resources" / "BAPL-scoring-requirements.txt")
@@ -34,7 +36,8 @@ def gpuPackages() -> list[Requirement]:
 
 
 def missing(packages: list[Requirement]) -> list[Requirement]:
-    return [package for package in packages if not slicer.packaging.pip_check(package)]
+    _found.update(package for package in packages if package not in _found and slicer.packaging.pip_check(package))
+    return [package for package in packages if package not in _found]
 
 
 def ensure(packages: list[Requirement]) -> bool:

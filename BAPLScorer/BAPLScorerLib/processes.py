@@ -86,6 +86,10 @@ class WorkerProcess:
             self._session = _Session()
         self._session.submit(request, onReply)
 
+    def forget(self) -> None:
+        if self._session and not self._session.ended:
+            self._session.submit({"job": "forget"}, lambda reply: None)
+
     def interrupt(self, *, wait: bool = False) -> None:
         session, self._session = self._session, None
         if session:

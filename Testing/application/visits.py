@@ -16,6 +16,7 @@ def run(data, folder, *names):
     physician, outcomes = Physician(), {}
     for name in names:
         (place := Path(folder) / name).mkdir(exist_ok=True)
+        slicer.util.selectModule("BAPLScorer")
         try:
             outcomes[name] = {"found": globals()[name](physician, Path(data) / "scans", place)}
         except Exception:
@@ -80,7 +81,7 @@ def whole_read(physician, scans, folder):
     physician.wait()
     assert station.result.network == result.network
 
-    ours = station.record.segmentation
+    ours = station.record.annotations("patient")
     plain = slicer.util.loadSegmentation(str(first / "annotations.seg.nrrd"))
     voxels = [slicer.util.arrayFromSegmentBinaryLabelmap(node, "raised", station.volume) for node in (ours, plain)]
     assert voxels[0].any()
@@ -138,14 +139,16 @@ def interruptions(physician, scans, folder):
     physician.wait()
     assert station.result.input.name == path.name
     assert desk.read.ui.commentEdit.plainText == "not saved yet"
-    assert len(slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")) == 1
+    assert len(slicer.util.getNodes("BAPL record", useLists=True)["BAPL record"]) == 1
 
 
 def sample_read_first(physician, scans, folder):
     desk, station = physician.desk, physician.station
     slicer.util.selectModule("SampleData")
     pause(0)
-    physician.press(slicer.util.findChild(slicer.util.getModuleGui("SampleData"), "Simulated amyloid PETPushButton"))
+    physician.press(
+        slicer.util.findChild(slicer.modules.sampledata.widgetRepresentation(), "Simulated amyloid PETPushButton")
+    )
     physician.press(desk.scan.ui.readFirstBox)
     physician.score()
     assert "BAPL" not in desk.result.ui.headlineLabel.text
@@ -172,6 +175,7 @@ def study_with_two_scans(physician, scans, folder):
     answer_next_dialog(choose_second)
     physician.load(folder / "study")
     wait_until(lambda: physician.station.volume)
+    physician.wait()
     return physician.score().input.series_uid
 
 

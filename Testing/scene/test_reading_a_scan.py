@@ -39,7 +39,7 @@ def test_one_sided_plaque_is_reported_and_drawn_on_its_side(bench, tmp_path, lef
     worst = {side: max(region.score for region in result.regions if region.side == side) for side in ("left", "right")}
     assert worst["left"] > worst["right"]
     assert not any("differs from the file" in reason for reason in result.reasons)
-    assert lateral_position(bench, segment_centre(bench.station.record.segmentation, "raised")) < -15
+    assert lateral_position(bench, segment_centre(bench.station.record.annotations("patient"), "raised")) < -15
 
 
 def test_the_button_gives_the_result_of_the_command_line(bench, scan_file):
@@ -62,7 +62,7 @@ def test_a_moved_slab_is_read_without_registering_and_the_last_position_counts(b
     (outline,) = bench.viewer.overlays.nodes("slabs")
     assert outline.GetPolyData().GetCenter()[1] == pytest.approx(-30)
     assert outline.GetDisplayNode().GetViewNodeIDs() == (bench.view("Red").GetID(), bench.view("Yellow").GetID())
-    annotated = bench.station.record.segmentation.GetSegmentation().GetSegmentIDs()
+    annotated = bench.station.record.annotations("patient").GetSegmentation().GetSegmentIDs()
     assert [name for name in annotated if name.startswith("slab")] == ["slab-1"]
 
     bench.station.readSlab(500.0)

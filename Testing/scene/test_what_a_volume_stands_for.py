@@ -51,6 +51,17 @@ def test_a_frame_that_cannot_be_joined_to_the_others_is_refused(first_frame, tmp
         identify(first_frame)
 
 
+def test_a_frame_that_slicer_has_mirrored_is_scored_as_its_file_says_unless_it_was_moved(
+    first_frame, tmp_path, left_sided, save_scan
+):
+    frames = np.stack([left_sided.data] * 2, axis=-1)
+    path = save_scan(tmp_path / "dynamic.nii", frames, left_sided.affine @ np.diag([1, -1, 1, 1]))
+    assert identify(first_frame).scan.identity == read_scan(path).identity
+    first_frame.SetOrigin(0, 0, 0)
+    with pytest.raises(RefusedError, match="may not have placed it"):
+        identify(first_frame)
+
+
 def test_a_frame_of_a_sequence_with_no_file_is_refused(bench, left_sided):
     bench.scene.RegisterNodeClass(slicer.vtkMRMLSequenceBrowserNode())
     sequence = bench.scene.AddNewNodeByClass("vtkMRMLSequenceNode")

@@ -23,6 +23,9 @@ class DeferredWorker:
 
     def interrupt(self):
         """Unlike the real one it still answers, as a worker would whose reply was already on its way."""
+        self.forget()
+
+    def forget(self):
         self._jobs.answer({"job": "forget"})
 
     def answer_one(self):

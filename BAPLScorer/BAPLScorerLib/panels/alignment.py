@@ -25,7 +25,7 @@ class AlignmentPanel(Panel):
     def refresh(self) -> None:
         station = self.station
         if self._alignment and (self._alignment.volume is not station.volume or station.tasks.current):
-            self._end()
+            self.end()
         self.widget.visible = station.scanKey is not None
         self.ui.controls.visible = self._alignment is not None
         self.ui.startButton.visible = self._alignment is None
@@ -50,10 +50,10 @@ class AlignmentPanel(Panel):
             self.station.score(self._alignment.start)
 
     def _discard(self) -> None:
-        self._end()
+        self.end()
         self._viewer.setUpViews()
 
-    def _end(self) -> None:
+    def end(self) -> None:
         if self._alignment:
             self._alignment.close()
         self._alignment, self._viewer.paused = None, False

@@ -8,10 +8,12 @@ from slicer.i18n import tr as _
 
 from bapl.export.colours import SCORE_COLOURS, Colour
 from bapl.result import Result
+from bapl.slabs import pixel_positions
 from bapl.summary import centiloid_zone
 from bapl.tracers import CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE
-from bapl.volume import Array
+from bapl.volume import Array, Volume
 
+_TILE_STRIDE = 4
 _SCALE_LIMITS = (-20.0, CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE, 140.0)
 _SCALE_TICKS = (CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE, 50, 100)
 
@@ -46,6 +48,14 @@ def centiloidScale(result: Result, label: qt.QLabel, width: int) -> qt.QPixmap:
     painter.drawText(qt.QRect(0, 0, width, line), qt.Qt.AlignLeft, text)
     painter.end()
     return pixmap
+
+
+def sliceValues(image: Volume, plane: str, position: float) -> Array:
+    """The network's view of a slice, coarsely: `cut_slices` would wake every BLAS thread and stall the window."""
+    isCoronal = plane == "coronal"
+    rows, columns = (axis[1::_TILE_STRIDE] for axis in pixel_positions("coronal" if isCoronal else "axial"))
+    across, up, depth = np.broadcast_arrays(columns, rows[:, None], position)
+    return image.sample(np.stack((across, depth, up) if isCoronal else (across, up, depth), axis=-1))
 
 
 def sliceTile(values: Array, grade: int | None, widget: qt.QWidget, size: qt.QSize) -> qt.QPixmap:

@@ -51,7 +51,7 @@ class SettingsPanel(Panel):
             if not packages.ensure(packages.gpuPackages()):
                 choose(self.ui.deviceBox, self.station.choices.device)
                 return
-            self.station.restartWorker()
+            self.station.restartWorker()  # the running one has concluded that there is no torch
         self._readAgain()
 
     def _onCalibration(self, path: str) -> None:

@@ -2,17 +2,16 @@
 
 from functools import partial
 
-import numpy as np
 import qt
 import slicer.util
 from slicer.i18n import tr as _
 
 from bapl.atlas import GRID_AFFINE
 from bapl.result import NetworkRead
-from bapl.slabs import PRESETS, SLICES_PER_SLAB, SUVR_WINDOW, Slab, cut_slices
+from bapl.slabs import PRESETS, SLICES_PER_SLAB, Slab
 from bapl.volume import Volume
 from BAPLScorerLib.panels.base import Panel, choose, fill
-from BAPLScorerLib.panels.pictures import sliceTile
+from BAPLScorerLib.panels.pictures import sliceTile, sliceValues
 from BAPLScorerLib.scene.records import Record
 from BAPLScorerLib.scene.viewer import Viewer
 from BAPLScorerLib.scene.workstation import Workstation
@@ -78,15 +77,14 @@ class SlabPanel(Panel):
         self._strip, self.tiles = [], {}
         layout = self.ui.strips.layout()
         image = Volume(slicer.util.arrayFromVolume(record.mniVolume).T, GRID_AFFINE)
+        white = record.analysis["white"]["mni"]
         size = qt.QSize(_TILE_PIXELS, _TILE_PIXELS + self.widget.fontMetrics().height() - 3)
         for row, slab in enumerate(network.slabs):
-            positions = np.array([vote.position_mm for vote in slab.slices])
-            slices = cut_slices(image, positions, "coronal" if network.plane == "coronal" else "axial")
-            slices *= SUVR_WINDOW / record.analysis["white"]["mni"]
             caption = qt.QLabel(f"{slab.name.capitalize()}\n" + _("grade {grade}").format(grade=slab.grade))
             caption.textFormat = qt.Qt.PlainText
             self.tiles[slab.name] = []
-            for values, vote in zip(slices, slab.slices, strict=True):
+            for vote in slab.slices:
+                values = sliceValues(image, network.plane, vote.position_mm) / white
                 tile = qt.QToolButton()
                 tile.autoRaise, tile.styleSheet = True, "border: none; padding: 0"
                 tile.setFixedSize(size)

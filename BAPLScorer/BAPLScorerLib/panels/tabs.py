@@ -17,27 +17,36 @@ class _Page:
 
 
 class Tabs:
+    """A bar over plain frames, because a QTabWidget is always as tall as its tallest page."""
+
     def __init__(self, minimumWidth: int) -> None:
         """`minimumWidth` is that of the widest content to come, so that the views do not shift when it does."""
-        self.widget = qt.QTabWidget()
+        self.widget = qt.QWidget()
         self.widget.minimumWidth = minimumWidth + 3 * _MARGIN
-        self.widget.connect("currentChanged(int)", self._fitCurrentPage)
         self._pages: list[_Page] = []
+        self._bar = qt.QTabBar()
+        self._bar.drawBase = False
+        self._bar.connect("currentChanged(int)", self._showCurrentPage)
+        layout = qt.QVBoxLayout(self.widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self._bar)
 
     def add(self, title: str, panels: list[Panel], hint: str = "") -> None:
         """`hint` stands in for the panels while they have nothing to show."""
-        page = _Page(qt.QWidget(), panels, qt.QLabel(hint))
+        page = _Page(qt.QFrame(), panels, qt.QLabel(hint))
+        page.widget.frameShape = qt.QFrame.StyledPanel
         layout = qt.QVBoxLayout(page.widget)
         layout.setContentsMargins(*[_MARGIN] * 4)
         for widget in (page.hint, *(panel.widget for panel in panels)):
             layout.addWidget(widget)
-        layout.addStretch(1)
         self._pages.append(page)
-        self.widget.addTab(page.widget, title)
-        self._fitCurrentPage()
+        self.widget.layout().addWidget(page.widget)
+        self._bar.addTab(title)
+        self._showCurrentPage()
 
     def turnTo(self, panel: Panel) -> None:
-        self.widget.currentIndex = next(index for index, page in enumerate(self._pages) if panel in page.panels)
+        self._bar.currentIndex = next(index for index, page in enumerate(self._pages) if panel in page.panels)
 
     def refresh(self) -> None:
         for page in self._pages:
@@ -45,8 +54,6 @@ class Tabs:
                 panel.refresh()
             page.hint.visible = all(panel.widget.isHidden() for panel in page.panels)
 
-    def _fitCurrentPage(self) -> None:
-        """Otherwise every tab is as tall as the tallest."""
+    def _showCurrentPage(self) -> None:
         for index, page in enumerate(self._pages):
-            height = qt.QSizePolicy.Preferred if index == self.widget.currentIndex else qt.QSizePolicy.Ignored
-            page.widget.setSizePolicy(qt.QSizePolicy.Preferred, height)
+            page.widget.visible = index == self._bar.currentIndex

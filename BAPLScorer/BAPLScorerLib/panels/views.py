@@ -2,6 +2,8 @@
 
 from dataclasses import fields
 
+from slicer.i18n import tr as _
+
 from BAPLScorerLib.panels.base import Panel, recall, remember
 from BAPLScorerLib.scene.viewer import Layers, Space, Viewer
 from BAPLScorerLib.scene.workstation import Workstation
@@ -22,6 +24,7 @@ class ViewsPanel(Panel):
     def refresh(self) -> None:
         ui, viewer = self.ui, self._viewer
         self.widget.visible = bool(self.station.graded)
+        ui.activationBox.text = _("Activation…") if viewer.fetching == "activation" else _("Activation")
         ui.regionsBox.enabled = ui.activationBox.enabled = not self.station.concealed
         (ui.mniButton if (viewer.space or viewer.preferredSpace) == "mni" else ui.patientButton).checked = True
 

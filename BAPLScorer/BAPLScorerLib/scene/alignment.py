@@ -29,10 +29,10 @@ class Alignment:
         self._views.arrange()
         self._views.show(volume)
         self.place(np.zeros(3), np.zeros(3))
-        self._views.frame(self.start)
+        self._views.frame(self.start, 2 * self.reach.max())
         for outline in self._overlays.draw("outlines", None, lambda: outlines):
             outline.SetAndObserveTransformNodeID(self._transform.GetID())
-            overlays.showIn(outline, self._views.showing([volume]))
+            overlays.showIn(outline, self._views.showing(volume))
 
     @property
     def start(self) -> Array:

@@ -14,7 +14,9 @@ from BAPLScorerLib.worker.messages import Message
 FORMAT_VERSION = 1
 
 _VERSION_ATTRIBUTE = "BAPL.RecordFormat"
-_SOURCE, _COMBINED, _MNI, _SEGMENTATION = "source", "combined", "mni", "segmentation"
+_SOURCE, _COMBINED, _MNI = "source", "combined", "mni"
+_ANNOTATIONS = {"patient": "patientAnnotations", "mni": "mniAnnotations"}
+_OUTPUTS = (_COMBINED, _MNI, *_ANNOTATIONS.values())
 
 
 class Record:
@@ -73,10 +75,6 @@ class Record:
         return self.node.GetNodeReference(_MNI)
 
     @property
-    def segmentation(self) -> Node:
-        return self.node.GetNodeReference(_SEGMENTATION)
-
-    @property
     def volumes(self) -> list[Node]:
         return [node for role in (_SOURCE, _COMBINED, _MNI) if (node := self.node.GetNodeReference(role))]
 
@@ -111,13 +109,15 @@ class Record:
         return bool(self._get("modelSeen"))
 
     @property
-    def annotationsAreCurrent(self) -> bool:
-        return bool(self._get("annotated"))
-
-    @property
     def lacksImages(self) -> bool:
         """Whether the user has deleted an image that the stored result needs."""
         return self._get("result") is not None and not (self.mniVolume and self.scoredVolume)
+
+    def annotations(self, space: str) -> Node:
+        return self.node.GetNodeReference(_ANNOTATIONS[space])
+
+    def annotationsAreCurrent(self, space: str) -> bool:
+        return space in self._get("annotated")
 
     def result(self, fingerprint: Fingerprint) -> Result | None:
         """The result with the latest read, unless the volume has moved or a scored image has been deleted."""
@@ -144,29 +144,29 @@ class Record:
         self._set("result", reply["result"])
         self._set("options", options)
         self._set("slabRange", reply.get("slab_range"))
-        self._set("annotated", False)
+        self._set("annotated", [])
 
-    def storeSegmentation(self, node: Node) -> None:
-        removeNode(self.segmentation)
-        node.SetName(f"{self.source.GetName()} BAPL annotations")
-        self.node.SetNodeReferenceID(_SEGMENTATION, node.GetID())
-        self._set("annotated", True)
+    def storeAnnotations(self, space: str, node: Node) -> None:
+        removeNode(self.annotations(space))
+        node.SetName(f"{self.source.GetName()}{' MNI' if space == 'mni' else ''} BAPL annotations")
+        self.node.SetNodeReferenceID(_ANNOTATIONS[space], node.GetID())
+        self._set("annotated", [*self._get("annotated"), space])
 
     def addRead(self, read: PhysicianRead) -> None:
         self._set("reads", [asdict(each) for each in (*self.reads, read)])
-        self._set("annotated", False)
+        self._set("annotated", [])
 
     def markModelSeen(self) -> None:
         self._set("modelSeen", True)
 
     def clearResult(self) -> None:
         self._set("result", None)
-        for role in (_COMBINED, _MNI, _SEGMENTATION):
+        for role in _OUTPUTS:
             removeNode(self.node.GetNodeReference(role))
             self.node.SetNodeReferenceID(role, None)
 
     def remove(self) -> None:
-        outputs = [self.node.GetNodeReference(role) for role in (_COMBINED, _MNI, _SEGMENTATION)]
+        outputs = [self.node.GetNodeReference(role) for role in _OUTPUTS]
         for node in (self.node, *outputs):
             removeNode(node)
 

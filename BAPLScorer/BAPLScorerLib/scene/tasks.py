@@ -16,7 +16,10 @@ class Worker(Protocol):
         """`onReply` gets any number of `progress` messages, then one answer, `error` or `cancelled`."""
 
     def interrupt(self) -> None:
-        """Cancel every request and forget every scan."""
+        """Cancel every request, and start afresh."""
+
+    def forget(self) -> None:
+        """Drop every scan from memory, once the requests so far are answered."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,16 @@ class Task:
     """Such a task runs to its end, whatever happens to the input."""
 
 
+def answerIn(reply: Message) -> Message:
+    if "error" in reply:
+        raise BaplError(reply["error"])
+    return reply
+
+
 class Tasks:
-    def __init__(self, worker: Worker, onChange: Callable[[], None]) -> None:
+    def __init__(self, onChange: Callable[[], None]) -> None:
         self.current: Task | None = None
         self.notice: Notice | None = None
-        self._worker = worker
         self._onChange = onChange
 
     def begin(self, task: Task, onDone: OnReply) -> OnReply:
@@ -54,22 +62,18 @@ class Tasks:
             else:
                 self.current = None
                 try:
-                    if "error" in reply:
-                        raise BaplError(reply["error"])
                     if "cancelled" not in reply:
-                        onDone(reply)
+                        onDone(answerIn(reply))
                 except BaplError as error:
                     self.notice = Notice(task.place, str(error), isError=True)
             self._onChange()
 
         return onReply
 
-    def abandon(self) -> bool:
-        """Drop the current task, so that its answer is never used. Returns whether there was one to drop."""
+    def abandon(self) -> Task | None:
+        """Drop the current task and return it. Its answer is never used."""
         task = self.current
         if task is None or task.writesFiles:
-            return False
+            return None
         self.current = None
-        if task.place == "scan":  # anything else ends sooner than a new worker starts
-            self._worker.interrupt()
-        return True
+        return task

@@ -12,6 +12,7 @@ import vtk
 from slicer.util import VTKObservationMixin
 
 from bapl.atlas import load_atlas
+from bapl.errors import BaplError
 from bapl.export.colours import OUTLINE_COLOURS, SCORE_COLOURS, Colour
 from bapl.registration.transform import MniTransform
 from bapl.result import SlabVote
@@ -20,7 +21,7 @@ from bapl.volume import Array
 from bapl.voting import deciding_slab
 from BAPLScorerLib.scene import overlays, shapes, volumes
 from BAPLScorerLib.scene.records import Record
-from BAPLScorerLib.scene.tasks import Notice
+from BAPLScorerLib.scene.tasks import Notice, answerIn
 from BAPLScorerLib.scene.views import BRAIN_CENTRE, Views, centredOn, planeOf
 from BAPLScorerLib.scene.volumes import Node
 from BAPLScorerLib.scene.workstation import Workstation
@@ -28,6 +29,7 @@ from BAPLScorerLib.worker.messages import Message
 
 Space = Literal["mni", "patient"]
 
+_SPACES: tuple[Space, ...] = ("mni", "patient")
 _UNGRADED_COLOUR: Colour = (235, 235, 235)
 _ACTIVATION_OPACITY = 0.45
 
@@ -48,13 +50,14 @@ class Viewer(VTKObservationMixin):
         self.draggedSlab: Slab | None = None
         self.paused = False
         """True while the views serve a manual alignment."""
+        self.fetching: str | None = None
+        """What the worker is making for the views."""
         self.views = Views(station.scene)
         self.overlays = overlays.Overlays(station.scene)
         self._station = station
         self._scene = station.scene
         self._focusedName: str | None = None
-        self._asked: dict[str, Hashable] = {}
-        self._waiting = False
+        self._failed: dict[str, Hashable] = {}
         self._agreed: Node = None
         station.onScored.append(self.setUpViews)
         self.addObserver(self._scene, slicer.vtkMRMLScene.StartCloseEvent, lambda *_: self.overlays.erase())
@@ -67,7 +70,7 @@ class Viewer(VTKObservationMixin):
             return None
         if record.mniVolume in shown:
             return "mni"
-        return "patient" if any(volume in shown for volume in record.volumes) else None
+        return "patient" if record.scoredVolume in shown else None
 
     @property
     def focusedSlab(self) -> SlabVote | None:
@@ -77,10 +80,6 @@ class Viewer(VTKObservationMixin):
             return None
         clicked = (slab for slab in result.network.slabs if slab.name == self._focusedName)
         return next(clicked, None) or deciding_slab(result.network.slabs)
-
-    @property
-    def isFetching(self) -> bool:
-        return self._waiting
 
     def agreeOnScan(self) -> None:
         """The views follow the selection, and the selection the views: nobody may see one patient and score another."""
@@ -108,7 +107,6 @@ class Viewer(VTKObservationMixin):
         volume.CreateDefaultDisplayNodes()
         volumes.setGreyWindow(volume.GetDisplayNode(), record.analysis["white"][self.preferredSpace])
         self.overlays.erase("activation")
-        self._asked.pop("activation", None)
         self.views.arrange()
         self.views.show(volume)
         self.views.frame(np.eye(4) if self.preferredSpace == "mni" else np.array(record.analysis["affine"]))
@@ -128,25 +126,27 @@ class Viewer(VTKObservationMixin):
 
     def update(self) -> None:
         """Draw what belongs over the views as they are now, and hide everything else."""
-        record, space = self._station.record, self.space
+        record = self._station.record if self._station.graded and not self.paused else None
         for other in Record.all(self._scene):
-            if other != record or not self._station.graded or self.paused:
-                overlays.showIn(other.segmentation, [])
-        if record is None or not self._station.graded or self.paused:
+            if other != record:
+                for each in _SPACES:
+                    overlays.showIn(other.annotations(each), [])
+        if record is None:
             self.overlays.erase()
-            self._asked.clear()
+            self._failed.clear()
             return
-        patientViews = self.views.showing([record.source, record.scoredVolume])
-        views = self.views.showing([record.mniVolume]) if space == "mni" else patientViews if space else []
-        revealed = not self._station.concealed
+        space, revealed = self.space, not self._station.concealed
+        viewsOf = {"mni": self.views.showing(record.mniVolume), "patient": self.views.showing(record.scoredVolume)}
+        views = viewsOf[space] if space else []
         self._drawSlabs(record, views if self.layers.slabs else [])
         self._drawOutlines(record, views if self.layers.outlines else [])
-        regionsWanted = revealed and self.layers.regions
-        overlays.showIn(record.segmentation, patientViews if regionsWanted and record.annotationsAreCurrent else [])
         self._fetchActivation(record, revealed and self.layers.activation and space is not None)
-        self._fetchMniRegions(record, views if regionsWanted and space == "mni" else [])
-        if revealed and not record.annotationsAreCurrent:
-            self._fetchAnnotations(record)
+        for each in _SPACES:
+            regionViews = viewsOf[each] if revealed and self.layers.regions else []
+            overlays.showIn(record.annotations(each), regionViews)
+            wanted = each == "patient" or regionViews or record.annotations(each)  # the patient's are the report
+            if revealed and wanted and not record.annotationsAreCurrent(each):
+                self._fetchAnnotations(record, each)
 
     def close(self) -> None:
         self.removeObservers()
@@ -214,66 +214,52 @@ class Viewer(VTKObservationMixin):
     def _fetchActivation(self, record: Record, wanted: bool) -> None:
         slab, result = self.focusedSlab, self._station.graded
         key = (record.analysis["key"], self.space, slab, result and result.model) if wanted else None
-        if not self.overlays.holds("activation", key):
-            self.overlays.erase("activation")
+        if self.overlays.holds("activation", key):
+            return
+        self.overlays.erase("activation")
         if not wanted or slab is None:
-            self._asked.pop("activation", None)
             return
 
         def onAnswer(reply: Message) -> None:
             if self.layers.activation and self.space == fields["space"] and self.focusedSlab == slab:
-                make = lambda: [overlays.addActivation(self._scene, reply["image"])]  # noqa: E731
-                self.views.overlay(self.overlays.draw("activation", key, make)[0], _ACTIVATION_OPACITY)
+                (node,) = self.overlays.draw(
+                    "activation", key, lambda: [overlays.addActivation(self._scene, reply["image"])]
+                )
+                self.views.overlay(node, _ACTIVATION_OPACITY)
 
         fields = {"space": self.space, "position": slab.position_mm, "grade": slab.grade, "options": record.options}
         self._fetch("activation", key, "activation", fields, onAnswer)
 
-    def _fetchMniRegions(self, record: Record, views: list[Node]) -> None:
-        key = record.analysis["key"]
-        if not self.overlays.holds("regions", key):
-            self.overlays.erase("regions")
-
-        def onAnswer(reply: Message) -> None:
-            self.overlays.draw("regions", key, lambda: [overlays.addSegmentation(self._scene, Path(reply["file"]))])
-
-        if views:
-            self._fetch("regions", key, "annotate", {"space": "mni"}, onAnswer)
-        for node in self.overlays.nodes("regions"):
-            node.SetName("BAPL regions in MNI space")
-            overlays.showIn(node, views)
-
-    def _fetchAnnotations(self, record: Record) -> None:
+    def _fetchAnnotations(self, record: Record, space: Space) -> None:
         result = self._station.result
 
         def onAnswer(reply: Message) -> None:
             if self._station.result == result:
-                record.storeSegmentation(overlays.addSegmentation(self._scene, Path(reply["file"])))
-            del self._asked["annotations"]
+                record.storeAnnotations(space, overlays.addSegmentation(self._scene, Path(reply["file"])))
 
-        self._fetch("annotations", (record.analysis["key"], result), "annotate", {"space": "patient"}, onAnswer)
+        self._fetch(space, (record.analysis["key"], result), "annotate", {"space": space}, onAnswer)
 
     def _fetch(self, group: str, key: Hashable, job: str, fields: Message, onAnswer: Callable[[Message], None]) -> None:
-        """Ask once for each key, and only while nobody is waiting for the worker."""
+        """Ask only while nobody is waiting for the worker, and never again for what has failed."""
         station, record = self._station, self._station.record
-        if self._waiting or station.tasks.current or self.draggedSlab or self._asked.get(group) == key or not record:
+        if self.fetching or station.tasks.current or self.draggedSlab or self._failed.get(group) == key or not record:
             return
         analysis = record.analysis["key"]
 
         def onReply(reply: Message) -> None:
             if "progress" in reply:
                 return
-            self._waiting = False
+            self.fetching = None
             isCurrent = station.graded and station.record == record and record.analysis["key"] == analysis
-            if not isCurrent or "cancelled" in reply:
-                self._asked.pop(group, None)
-            elif "error" in reply:
-                station.tasks.notice = Notice("scan", reply["error"], isError=True)
-            else:
-                self._asked[group] = key
-                onAnswer(reply)
+            try:
+                if isCurrent and "cancelled" not in reply:
+                    onAnswer(answerIn(reply))
+            except BaplError as error:
+                self._failed[group] = key
+                station.tasks.notice = Notice("scan", str(error), isError=True)
             station.changed()
 
-        self._waiting, self._asked[group] = True, key
+        self.fetching = group
         station.ask(job, fields, onReply)
 
 

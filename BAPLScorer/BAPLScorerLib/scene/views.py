@@ -36,14 +36,13 @@ class Views:
         identifiers = self.leading.GetBackgroundVolumeID(), self.leading.GetForegroundVolumeID()
         return [node for identifier in identifiers if identifier and (node := self._scene.GetNodeByID(identifier))]
 
-    def showing(self, volumes: list[Node]) -> list[Node]:
-        """The slice nodes of the views that show one of these volumes."""
-        identifiers = {volume.GetID() for volume in volumes}
+    def showing(self, volume: Node) -> list[Node]:
+        """The slice nodes of the views that show a volume."""
         return [
             view
             for name, view in self._views().items()
             if (layers := self._scene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode"))
-            and identifiers & {layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID()}
+            and volume.GetID() in (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID())
         ]
 
     def show(self, volume: Node) -> None:
@@ -63,13 +62,13 @@ class Views:
         if layout := self._scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):
             layout.SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutTwoOverTwoView)
 
-    def frame(self, fromMni: Array) -> None:
+    def frame(self, fromMni: Array, fieldOfView: float = _FIELD_OF_VIEW_MM) -> None:
         """Turn the views to the head's own axes and centre them on the brain."""
         left, _, right = np.linalg.svd(fromMni[:3, :3])
         for name, view in self._views().items():
             orientation, position = _VIEWS[name]
             width, height, _ = view.GetDimensions()
-            millimetresPerPixel = _FIELD_OF_VIEW_MM / max(min(width, height), 1)
+            millimetresPerPixel = fieldOfView / max(min(width, height), 1)
             with slicer.util.NodeModify(view):
                 view.SetOrientation(orientation)
                 matrix = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())

@@ -91,7 +91,9 @@ def origin(node: Node) -> Message:
     sequence = _sequenceBehind(node)
     storage = (sequence or node).GetStorageNode()
     path = _dicomFile(node) or (storage and storage.GetFullNameFromFileName())
-    found = {"path": path} if path and Path(path).exists() else {}
+    found: Message = {"path": path} if path and Path(path).exists() else {}
+    if found and (sequence or not node.GetModifiedSinceRead()):
+        found["affine"] = _affine(node).tolist()
     return {**found, "frames": sequence.GetNumberOfDataNodes()} if sequence else found
 
 
@@ -104,7 +106,7 @@ def rememberOrigin(node: Node, known: Message | None = None) -> None:
 def addVolume(scene: Node, name: str, image: Message, *, output: bool) -> Node:
     """A grey volume from the worker's `voxels` [i, j, k], `affine` and `white`, the value that is drawn white."""
     node = slicer.vtkMRMLScalarVolumeNode()
-    node.SetName(scene.GetUniqueNameByString(name))
+    node.SetName(scene.GetUniqueNameByString(name) if scene.GetFirstNodeByName(name) else name)
     if output:
         node.SetAttribute(OUTPUT_ATTRIBUTE, "1")
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(np.array(image["affine"])))

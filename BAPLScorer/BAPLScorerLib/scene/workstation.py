@@ -42,7 +42,7 @@ class Workstation(VTKObservationMixin):
         self.choices = Choices()
         self.listeners: list[Callable[[], None]] = []
         self.onScored: list[Callable[[], None]] = []
-        self.tasks = Tasks(worker, self.changed)
+        self.tasks = Tasks(self.changed)
         self.record: Record | None = None
         self.result: Result | None = None
         self.exportFolder: Path | None = None
@@ -88,7 +88,6 @@ class Workstation(VTKObservationMixin):
         self._worker.submit({"job": "warm_up", "options": self._options()}, lambda reply: None)
 
     def restartWorker(self) -> None:
-        """For a worker to notice packages that were installed after it started."""
         self._worker.interrupt()
         self.warmUp()
 
@@ -255,7 +254,10 @@ class Workstation(VTKObservationMixin):
 
     def _dropWork(self) -> bool:
         self._nextSlab = []
-        return self.tasks.abandon()
+        task = self.tasks.abandon()
+        if task and task.place == "scan":  # anything else ends sooner than a new worker starts
+            self.restartWorker()
+        return task is not None
 
     def _onInputAltered(self) -> None:
         hadWork = self._dropWork() or self.result is not None
@@ -269,7 +271,7 @@ class Workstation(VTKObservationMixin):
     def _onSceneClosing(self, *_: object) -> None:
         self._dropWork()
         self.select(None)
-        self._worker.submit({"job": "forget"}, lambda reply: None)
+        self._worker.forget()
 
     def _onNodeRemoved(self, *_: object) -> None:
         if self.scene.IsClosing() or self.scene.IsImporting():

@@ -80,6 +80,7 @@ class Jobs:
 
     def _forget(self) -> Message:
         self._analyses.clear()
+        sources.forget()
         return {}
 
     def _score(self, key: str, volume: Message, options: Options, brainsfit: str | None, start: list | None) -> Message:
@@ -88,6 +89,8 @@ class Jobs:
             source = sources.identify(volume, options.tracer)
         except RefusedError as refusal:
             return {"result": Result("refused", (str(refusal),), InputIdentity(volume["name"])).to_json()}
+        if start and source.is_misplaced:
+            raise BaplError("Slicer has not placed this volume as its file says. To align it, use the Load button.")
         analysis = analyse(source.scan, options, progress=self._progress, **self._registration(brainsfit, start))
         reply: Message = {"result": analysis.result.to_json(), "origin": source.origin}
         if analysis.normalised is None:

@@ -6,13 +6,14 @@ been edited or moved since, and the file replaced, so the file is only trusted a
 
 import importlib
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from bapl.errors import RefusedError
 from bapl.files import written_whole
-from bapl.reading import SeriesChoiceError, read_frames, read_scan, source_name
+from bapl.reading import SeriesChoiceError, read_frames, read_scan, source_files, source_name
 from bapl.reading.acquisition import Header
 from bapl.reading.digest import volume_digest
 from bapl.reading.filenames import is_image_file, looks_like_dicom
@@ -28,6 +29,10 @@ _ONE_FRAME = (
     "This volume is one frame of {frames}, and {cause}. "
     "Load the scan with this module's Load button, which combines its frames."
 )
+_MISPLACED = (
+    "This volume has been moved, and Slicer may not have placed it as its file says to begin with. "
+    "Load the scan with this module's Load button, and move that volume instead."
+)
 _EDITED = "The volume differs from the file it was loaded from. It was scored as it is now."
 _FILE_GONE = "The file that this volume was loaded from is no longer there, so its header could not be checked."
 
@@ -36,10 +41,14 @@ _FILE_GONE = "The file that this volume was loaded from is no longer there, so i
 class Source:
     scan: Scan
     origin: Message
-    """`path` and `series` of the file; its `frames` and `tracer` once read; `combined` if the volume is their mean."""
+    """The file's `path` and `series`, and once read its `frames` and `tracer`. A volume that Slicer loaded has the
+    `affine` that Slicer gave it, and one that the core loaded is `combined` from all frames.
+    """
     is_as_shown: bool = True
     """False if the scored image is not the volume that the views show."""
     is_the_file: bool = False
+    is_misplaced: bool = False
+    """True if Slicer shows the volume elsewhere than its file says. The file counts."""
 
 
 def warm_up() -> None:
@@ -47,16 +56,20 @@ def warm_up() -> None:
         importlib.import_module(name)
 
 
+def forget() -> None:
+    _read_once.cache_clear()
+
+
 def load(path: str, series: str | None, tracer: str | None) -> Message:
     """`tracer` may be left over from the last patient, so it only counts if the file cannot be read without it."""
     try:
-        scan, tracer = read_scan(path, series=series), None
+        scan, tracer = _read(path, series, None), None
     except SeriesChoiceError as refusal:
         return {"choices": {choice.series: choice.text for choice in refusal.choices}}
     except RefusedError:
         if tracer is None:
             raise
-        scan = read_scan(path, series=series, tracer=tracer)
+        scan = _read(path, series, tracer)
     origin = _learned({"path": path, "series": series, "combined": True, "loaded_as": tracer}, scan)
     sparse = scan.volume.data[::3, ::3, ::3]
     white = np.percentile(sparse[sparse >= sparse.mean()], 99.5)
@@ -74,7 +87,7 @@ def identify(volume: Message, tracer: str | None) -> Source:
     """Raises `RefusedError` for what the command line would refuse in the volume's file."""
     shown, origin = Volume(volume["voxels"], np.array(volume["affine"])), volume["origin"]
     if "path" in origin and _is_readable(Path(origin["path"])):
-        source = _with_file(shown, volume["name"], origin, tracer)
+        source = _with_file(shown, volume["name"], origin, tracer, is_warped="warp" in volume)
     else:
         source = _without_file(shown, volume["name"], origin, tracer)
     if "warp" in volume:
@@ -117,6 +130,17 @@ def file_for_training(source: Source, folder: Path) -> tuple[Path, str]:
     return path, ""
 
 
+def _read(path: str, series: str | None, tracer: str | None) -> Scan:
+    """A scan that was just loaded is not read again to be scored, unless one of its files has changed."""
+    stamps = tuple((file, (state := file.stat()).st_mtime_ns, state.st_size) for file in source_files(path))
+    return _read_once(path, series, tracer, stamps)
+
+
+@lru_cache(maxsize=1)
+def _read_once(path: str, series: str | None, tracer: str | None, stamps: object) -> Scan:
+    return read_scan(path, series=series, tracer=tracer)
+
+
 def _is_readable(path: Path) -> bool:
     """Slicer opens some formats that the core does not. They hold no header or frames to miss."""
     if not path.is_file():
@@ -125,9 +149,9 @@ def _is_readable(path: Path) -> bool:
         return is_image_file(path) or path.suffix.lower() == ".zip" or looks_like_dicom(stream.read(132))
 
 
-def _with_file(shown: Volume, name: str, origin: Message, tracer: str | None) -> Source:
+def _with_file(shown: Volume, name: str, origin: Message, tracer: str | None, *, is_warped: bool) -> Source:
     path, series = origin["path"], origin.get("series")
-    scan = read_scan(path, series=series, tracer=tracer)
+    scan = _read(path, series, tracer)
     if scan.identity.series_uid and Path(path).is_file() and not origin.get("combined"):
         scan = _named(scan, name)  # the name of one slice's file says nothing
     origin, frames = _learned(origin, scan), scan.identity.frames or 1
@@ -144,9 +168,19 @@ def _with_file(shown: Volume, name: str, origin: Message, tracer: str | None) ->
     if match is None:  # perhaps not even the same patient, so nothing that names one is kept
         edited = _named(read_scan(shown, tracer=scan.tracer), f"{source_name(path)} (edited)")
         return Source(replace(edited, tracer_source=scan.tracer_source, doubts=(*scan.doubts, _EDITED)), origin)
-    if voxels.same_place(match.affine, scan.volume):
+
+    placed = match.in_file_order(shown).affine
+    if voxels.same_place(placed, scan.volume):
         return Source(scan, origin, is_as_shown, is_the_file=True)
-    return Source(_moved(scan, Volume(scan.volume.data, match.affine)), origin, is_as_shown)
+    # Either the user has moved the volume, or Slicer has misplaced it: it mirrors left-handed 4D NIfTI files.
+    as_read = origin.get("affine") and match.in_file_order(Volume(shown.data, np.array(origin["affine"])))
+    if as_read and not is_warped and voxels.same_place(placed, as_read):
+        return Source(scan, origin, is_as_shown=False, is_the_file=True, is_misplaced=True)
+    is_one_frame = frames > 1 and not origin.get("combined")
+    was_read_right = voxels.same_place(as_read.affine, scan.volume) if as_read else not is_one_frame
+    if not was_read_right:
+        raise RefusedError(_MISPLACED)
+    return Source(_moved(scan, Volume(scan.volume.data, placed)), origin, is_as_shown)
 
 
 def _without_file(shown: Volume, name: str, origin: Message, tracer: str | None) -> Source:

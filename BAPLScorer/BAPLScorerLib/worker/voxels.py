@@ -14,9 +14,11 @@ _FINEST_RESAMPLING_MM = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    affine: Array
-    """Where the scene has put the file's voxels."""
+    is_reversed: bool
     same_units: bool
+
+    def in_file_order(self, volume: Volume) -> Volume:
+        return reversed_slices(volume) if self.is_reversed else volume
 
 
 def reversed_slices(volume: Volume) -> Volume:
@@ -30,18 +32,18 @@ def match(shown: Volume, data: Array) -> Match | None:
     """Whether `shown` holds these voxels, in either slice order and in any unit (Slicer may have converted to SUV)."""
     if shown.data.shape != data.shape:
         return None
-    candidates = shown, reversed_slices(shown)
     middle = data.shape[2] // 3
-    for candidate in candidates:
-        if np.array_equal(candidate.data[:, :, middle], data[:, :, middle]) and np.array_equal(candidate.data, data):
-            return Match(candidate.affine, same_units=True)
+    for step in (1, -1):
+        candidate = shown.data[:, :, ::step]
+        if np.array_equal(candidate[:, :, middle], data[:, :, middle]) and np.array_equal(candidate, data):
+            return Match(is_reversed=step < 0, same_units=True)
     ours, theirs = (np.nan_to_num(each.astype(np.float32), posinf=0, neginf=0) for each in (shown.data, data))
     if not (ours.max() > 0 and theirs.max() > 0):
         return None
     scale = float(ours.sum(dtype=float) / theirs.sum(dtype=float))
-    for candidate, values in zip(candidates, (ours, ours[:, :, ::-1]), strict=True):
-        if np.abs(values - scale * theirs).max() <= _VALUE_TOLERANCE * ours.max():
-            return Match(candidate.affine, same_units=abs(scale - 1) < 0.01)
+    for step in (1, -1):
+        if np.abs(ours[:, :, ::step] - scale * theirs).max() <= _VALUE_TOLERANCE * ours.max():
+            return Match(is_reversed=step < 0, same_units=abs(scale - 1) < 0.01)
     return None
 
 
