@@ -97,7 +97,7 @@ class Desk(VTKObservationMixin):
         with slicer.util.RenderBlocker():
             if self._entered:
                 self.viewer.agreeOnScan()
-            self.viewer.update()
+            self.viewer.update(inCharge=self._entered)
             for part in self._parts:
                 part.refresh()
 

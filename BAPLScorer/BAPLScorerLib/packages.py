@@ -16,7 +16,7 @@ from slicer.i18n import tr as _
 from bapl.errors import BaplError
 from BAPLScorerLib import MODULE_FOLDER
 
-_SLICERS_OWN = {"highdicom", "numpy", "packaging", "pillow", "pydicom", "requests", "scipy", "simpleitk", "vtk"}
+_SLICERS_OWN = {"highdicom", "numpy", "pillow", "pydicom", "scipy", "simpleitk"}
 _TORCH = {"torch", "torchvision"}
 
 _found: set[Requirement] = set()  # looking takes long enough to be felt on every click
@@ -65,12 +65,12 @@ def install(packages: list[Requirement], *, showProgress: bool) -> None:
         if absent := missing(packages):
             with tempfile.TemporaryDirectory() as folder:
                 constraints = Path(folder) / "constraints.txt"
-                constraints.write_text("\n".join(_pinsOfSlicersOwn()), encoding="ascii")
+                constraints.write_text("\n".join(_pins(absent)), encoding="ascii")
                 arguments = ["--prefer-binary", *map(str, absent)]
                 slicer.packaging.pip_install(arguments, constraints, show_progress=showProgress, requester="BAPL")
     except subprocess.CalledProcessError as error:
         raise BaplError(
-            _("The packages could not be installed. Check the internet connection and the proxy, then try again.")
+            _("The packages could not be installed. Check the internet connection and the proxy.")
         ) from error
     importlib.invalidate_caches()
 
@@ -79,6 +79,8 @@ def _needsTorch(packages: list[Requirement]) -> bool:
     return any(package.name in _TORCH for package in packages)
 
 
-def _pinsOfSlicersOwn() -> list[str]:
-    names = {canonicalize_name(each.name) for each in importlib.metadata.distributions() if each.name}
-    return [f"{name}=={importlib.metadata.version(name)}" for name in sorted(names & _SLICERS_OWN)]
+def _pins(absent: list[Requirement]) -> list[str]:
+    """Hold everything that is installed at its version, but for a package of ours that is too old."""
+    installed = {canonicalize_name(each.name) for each in importlib.metadata.distributions() if each.name}
+    replaceable = {canonicalize_name(package.name) for package in absent} - _SLICERS_OWN
+    return [f"{name}=={importlib.metadata.version(name)}" for name in sorted(installed - replaceable)]

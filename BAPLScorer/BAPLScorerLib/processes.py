@@ -12,7 +12,7 @@ import qt
 import slicer
 
 from BAPLScorerLib.scene.tasks import OnReply
-from BAPLScorerLib.worker.messages import Message, decode, encode
+from BAPLScorerLib.worker.messages import Message, borrow, encode
 
 _QUIT_WAIT_MS = 5000
 
@@ -123,14 +123,10 @@ class _Session:
     def _onLine(self, line: str) -> None:
         if self.ended or not line.startswith("{"):  # the launcher has its own words for a crash
             return
-        reply = decode(line, self._folder)
-        if "log" in reply:
-            logging.error("BAPL worker:\n%s", reply["log"])
-        try:
+        with borrow(line, self._folder) as reply:
+            if "log" in reply:
+                logging.error("BAPL worker:\n%s", reply["log"])
             (self._waiting[0] if "progress" in reply else self._waiting.popleft())(reply)
-        finally:
-            if "file" in reply:
-                Path(reply["file"]).unlink(missing_ok=True)
 
     def _onError(self, line: str) -> None:
         self._lastError = line or self._lastError  # for the panel only: libraries print paths, and logs are kept

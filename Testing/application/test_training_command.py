@@ -32,7 +32,9 @@ def test_a_bad_table_ends_the_command_naming_row_and_cause(application, tmp_path
 def test_a_table_becomes_a_model_that_the_scorer_uses(application, tmp_path):
     write_cohort(tmp_path / "cohort", 12)
     model = tmp_path / "모델 1"
-    process = train(tmp_path / "cohort" / "labels.csv", "--out", model, "--epochs", 1, "--slab", "hippocampus")
+    process = train(
+        tmp_path / "cohort" / "labels.csv", "--out", model, "--epochs", 1, "--size", 64, "--slab", "hippocampus"
+    )
     assert process.returncode == 0, process.stdout
 
     visits, result = Path(__file__).with_name("visits.py"), tmp_path / "result.json"

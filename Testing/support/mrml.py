@@ -8,7 +8,7 @@ from BAPLScorerLib.scene.viewer import Viewer
 from BAPLScorerLib.scene.volumes import nodesOf
 from BAPLScorerLib.scene.workstation import Workstation
 from BAPLScorerLib.worker.jobs import Jobs
-from BAPLScorerLib.worker.messages import decode, encode
+from BAPLScorerLib.worker.messages import borrow, decode, encode
 
 
 class DeferredWorker:
@@ -30,7 +30,8 @@ class DeferredWorker:
 
     def answer_one(self):
         request, on_reply = self.waiting.popleft()
-        on_reply(decode(encode(self._jobs.answer(request), self.folder), self.folder))
+        with borrow(encode(self._jobs.answer(request), self.folder), self.folder) as reply:
+            on_reply(reply)
 
 
 class Bench:

@@ -1,11 +1,13 @@
 """The model, the affine engine, the device and the Centiloid calibration."""
 
+import shutil
 from pathlib import Path
 
 import qt
 from slicer.i18n import tr as _
 
 import bapl
+from bapl.errors import BaplError
 from BAPLScorerLib import packages
 from BAPLScorerLib.panels.base import Panel, choose, fill, recall, remember
 from BAPLScorerLib.scene.workstation import Workstation
@@ -48,10 +50,13 @@ class SettingsPanel(Panel):
 
     def _onDevice(self) -> None:
         if self.ui.deviceBox.currentData == "cuda" and packages.missing(packages.gpuPackages()):
+            choose(self.ui.deviceBox, "auto")
+            if not shutil.which("nvidia-smi"):
+                raise BaplError(_("This computer has no NVIDIA driver, so scoring stays on the CPU."))
             if not packages.ensure(packages.gpuPackages()):
-                choose(self.ui.deviceBox, self.station.choices.device)
                 return
             self.station.restartWorker()  # the running one has concluded that there is no torch
+            choose(self.ui.deviceBox, "cuda")
         self._readAgain()
 
     def _onCalibration(self, path: str) -> None:

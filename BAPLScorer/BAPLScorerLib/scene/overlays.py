@@ -92,6 +92,10 @@ def addSegmentation(scene: Node, path: Path) -> Node:
     return node
 
 
+def isShown(node: Node) -> bool:
+    return bool(node and node.GetDisplayNode() and node.GetDisplayNode().GetVisibility())
+
+
 def showIn(node: Node, views: list[Node]) -> None:
     """Show a node in these slice views and nowhere else, so that it never lies over another scan."""
     if node is None or (display := node.GetDisplayNode()) is None:

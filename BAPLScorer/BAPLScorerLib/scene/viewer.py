@@ -124,8 +124,11 @@ class Viewer(VTKObservationMixin):
     def jumpToRegion(self, name: str, side: str) -> None:
         self._jump(load_atlas().region_centre(name, side), None)
 
-    def update(self) -> None:
-        """Draw what belongs over the views as they are now, and hide everything else."""
+    def update(self, *, inCharge: bool = True) -> None:
+        """Draw what belongs over the views as they are now, and hide everything else.
+
+        While another module is open the viewer is not `inCharge`, and the user may show or hide the annotations there.
+        """
         record = self._station.record if self._station.graded and not self.paused else None
         for other in Record.all(self._scene):
             if other != record:
@@ -142,7 +145,8 @@ class Viewer(VTKObservationMixin):
         self._drawOutlines(record, views if self.layers.outlines else [])
         self._fetchActivation(record, revealed and self.layers.activation and space is not None)
         for each in _SPACES:
-            regionViews = viewsOf[each] if revealed and self.layers.regions else []
+            isOn = self.layers.regions if inCharge else overlays.isShown(record.annotations(each))
+            regionViews = viewsOf[each] if revealed and isOn else []
             overlays.showIn(record.annotations(each), regionViews)
             wanted = each == "patient" or regionViews or record.annotations(each)  # the patient's are the report
             if revealed and wanted and not record.annotationsAreCurrent(each):

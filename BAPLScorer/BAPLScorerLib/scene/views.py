@@ -24,26 +24,16 @@ class Views:
     def __init__(self, scene: Node) -> None:
         self._scene = scene
 
-    @property
-    def leading(self) -> Node:
-        """The composite node of the axial view, which decides which scan the panel speaks of."""
-        return self._scene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode")
-
-    def shownVolumes(self) -> list[Node]:
-        """The background and the foreground of the leading view."""
-        if self.leading is None:
+    def shownVolumes(self, name: str = "Red") -> list[Node]:
+        """What can be seen in a view; by default in the one that decides which scan the panel speaks of."""
+        if (layers := self._scene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode")) is None:
             return []
-        identifiers = self.leading.GetBackgroundVolumeID(), self.leading.GetForegroundVolumeID()
+        identifiers = layers.GetBackgroundVolumeID(), layers.GetForegroundOpacity() and layers.GetForegroundVolumeID()
         return [node for identifier in identifiers if identifier and (node := self._scene.GetNodeByID(identifier))]
 
     def showing(self, volume: Node) -> list[Node]:
         """The slice nodes of the views that show a volume."""
-        return [
-            view
-            for name, view in self._views().items()
-            if (layers := self._scene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode"))
-            and volume.GetID() in (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID())
-        ]
+        return [view for name, view in self._views().items() if volume in self.shownVolumes(name)]
 
     def show(self, volume: Node) -> None:
         for layers in self._composites():
