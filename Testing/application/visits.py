@@ -41,11 +41,11 @@ def whole_read(physician, scans, folder):
     assert (result.registration.engine, result.input.frames) == ("BRAINSFit", 4)
     assert desk.result.ui.sourceLabel.text.startswith("gaain-105858-pib-dicom")
     assert result.model.origin in desk.result.ui.methodLabel.text
-    assert [len(tiles) for tiles in desk.slab.tiles.values()] == [11, 11, 11]
+    assert [sum(tile.visible for tile in strip.tiles) for strip in desk.slab.strips] == [11, 11, 11]
     assert desk.scan.ui.volumeSelector.nodeCount() == 1
 
     coronal = slicer.app.layoutManager().sliceWidget("Green").mrmlSliceNode()
-    physician.press(desk.slab.tiles["frontal"][0])
+    physician.press(desk.slab.strips[0].tiles[0])
     assert coronal.GetSliceToRAS().GetElement(1, 3) == 27.5
     physician.drag_slab(-40)
     physician.wait()

@@ -1,12 +1,16 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import SimpleITK
 
 from bapl.errors import RefusedError
 from bapl.reading import read_scan
+from bapl.reading.itk import from_itk
 from bapl.volume import apply_affine
 from BAPLScorerLib.worker import sources
+from support.dicom_series import write_dicom_series
 
 slicer = pytest.importorskip("slicer", reason="slicer-core is not installed")
 vtk = pytest.importorskip("vtk")
@@ -137,3 +141,38 @@ def test_a_volume_under_a_warp_is_scored_as_slicer_would_harden_it(bench, scan_f
     points = centre + np.random.default_rng(0).uniform(-45, 45, (2000, 3))
     assert np.corrcoef(source.scan.volume.sample(points), hardened.sample(points))[0, 1] > 0.98
     assert np.corrcoef(left_sided.sample(points), hardened.sample(points))[0, 1] < 0.8
+
+
+def from_dicom_database(bench, monkeypatch, folder):
+    """One series as the DICOM module leaves it: read by ITK, and known to the database by its instances."""
+    files = SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder))
+    volume = from_itk(SimpleITK.ReadImage(files))
+    node = bench.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", "3: PET AC")
+    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(volume.affine))
+    slicer.util.updateVolumeFromArray(node, volume.data.T)
+    node.SetAttribute("DICOM.instanceUIDs", "1.2.3 1.2.4")
+    database = SimpleNamespace(isOpen=True, fileForInstance={"1.2.3": files[0]}.get)
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    return node
+
+
+def test_a_volume_from_the_dicom_database_keeps_its_header_until_it_is_edited(bench, monkeypatch, tmp_path, left_sided):
+    write_dicom_series(left_sided, tmp_path / "dicom", tracer="Florbetapir", PatientID="P1")
+    node = from_dicom_database(bench, monkeypatch, tmp_path / "dicom")
+    scan = identify(node).scan
+    assert (scan.identity.name, scan.tracer, scan.patient.id, bool(scan.dicom_files)) == (
+        "3: PET AC",
+        "fbp",
+        "P1",
+        True,
+    )
+    slicer.util.arrayFromVolume(node)[20:30] = 0
+    scan = identify(node).scan
+    assert (scan.identity.name, scan.tracer, scan.patient.id, scan.dicom_files) == ("3: PET AC (edited)", "fbp", "", ())
+
+
+def test_one_series_of_a_real_dynamic_study_stands_for_all_its_frames(bench, monkeypatch, real_data):
+    folder = real_data / "scans" / "native" / "gaain-105858-pib-dicom"
+    source = identify(from_dicom_database(bench, monkeypatch, folder), "pib")
+    assert source.scan.identity.sha256 == read_scan(folder, tracer="pib").identity.sha256
+    assert not source.is_as_shown

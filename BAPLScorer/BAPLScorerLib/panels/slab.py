@@ -1,8 +1,7 @@
 """Choosing the slab, and the strip of its slices with their votes."""
 
-from functools import partial
+from itertools import zip_longest
 
-import qt
 import slicer.util
 from slicer.i18n import tr as _
 
@@ -11,13 +10,12 @@ from bapl.result import NetworkRead
 from bapl.slabs import PRESETS, SLICES_PER_SLAB, Slab
 from bapl.volume import Volume
 from BAPLScorerLib.panels.base import Panel, choose, fill
-from BAPLScorerLib.panels.pictures import sliceTile, sliceValues
+from BAPLScorerLib.panels.strip import TILE_PIXELS, Strip
 from BAPLScorerLib.scene.records import Record
 from BAPLScorerLib.scene.viewer import Viewer
 from BAPLScorerLib.scene.workstation import Workstation
 
 _CUSTOM = "custom"
-_TILE_PIXELS = 34
 
 
 class SlabPanel(Panel):
@@ -27,8 +25,7 @@ class SlabPanel(Panel):
         super().__init__("Slab", station)
         self._viewer = viewer
         self._drawn: object = None
-        self._strip: list[qt.QWidget] = []
-        self.tiles: dict[str, list[qt.QToolButton]] = {}
+        self.strips: list[Strip] = []
         presets = {name: name.capitalize() for name in PRESETS}
         fill(self.ui.presetBox, {"": _("All slabs"), **presets, _CUSTOM: _("Any position")})
         self.ui.presetBox.connect("activated(int)", self._onPreset)
@@ -39,7 +36,7 @@ class SlabPanel(Panel):
 
     @property
     def stripWidth(self) -> int:
-        return SLICES_PER_SLAB * (_TILE_PIXELS + 1) + self.widget.fontMetrics().horizontalAdvance("Hippocampus ")
+        return SLICES_PER_SLAB * (TILE_PIXELS + 1) + self.widget.fontMetrics().horizontalAdvance("Hippocampus ")
 
     def refresh(self) -> None:
         ui, station = self.ui, self.station
@@ -71,33 +68,14 @@ class SlabPanel(Panel):
             control.blockSignals(False)
 
     def _drawStrips(self, record: Record, network: NetworkRead) -> None:
-        for widget in self._strip:
-            widget.hide()
-            widget.deleteLater()
-        self._strip, self.tiles = [], {}
-        layout = self.ui.strips.layout()
-        image = Volume(slicer.util.arrayFromVolume(record.mniVolume).T, GRID_AFFINE)
-        white = record.analysis["white"]["mni"]
-        size = qt.QSize(_TILE_PIXELS, _TILE_PIXELS + self.widget.fontMetrics().height() - 3)
-        for row, slab in enumerate(network.slabs):
-            caption = qt.QLabel(f"{slab.name.capitalize()}\n" + _("grade {grade}").format(grade=slab.grade))
-            caption.textFormat = qt.Qt.PlainText
-            self.tiles[slab.name] = []
-            for vote in slab.slices:
-                values = sliceValues(image, network.plane, vote.position_mm) / white
-                tile = qt.QToolButton()
-                tile.autoRaise, tile.styleSheet = True, "border: none; padding: 0"
-                tile.setFixedSize(size)
-                tile.setIconSize(size)
-                tile.setIcon(qt.QIcon(sliceTile(values, vote.grade, self.widget, size)))
-                tile.toolTip = _("{0:g} mm: grade {1} (1: {2:.0%}, 2: {3:.0%}, 3: {4:.0%})").format(
-                    vote.position_mm, vote.grade, *vote.probabilities
-                )
-                self.onClick(tile, partial(self._viewer.jumpToSlice, vote.position_mm, slab.name))
-                self.tiles[slab.name].append(tile)
-            for column, widget in enumerate((caption, *self.tiles[slab.name])):
-                layout.addWidget(widget, row, column)
-                self._strip.append(widget)
+        while len(self.strips) < len(network.slabs):
+            self.strips.append(Strip(self.ui.strips.layout(), len(self.strips), self._onSlice))
+        image = Volume(slicer.util.arrayFromVolume(record.mniVolume).T / record.analysis["white"]["mni"], GRID_AFFINE)
+        for strip, slab in zip_longest(self.strips, network.slabs):
+            strip.show(slab, image, network.plane)
+
+    def _onSlice(self, position: float, slabName: str) -> None:
+        self.attempt(lambda: self._viewer.jumpToSlice(position, slabName))
 
     def _onPreset(self) -> None:
         choice = self.ui.presetBox.currentData

@@ -13,7 +13,7 @@ import numpy as np
 
 from bapl.errors import RefusedError
 from bapl.files import written_whole
-from bapl.reading import SeriesChoiceError, read_frames, read_scan, source_files, source_name
+from bapl.reading import SeriesChoiceError, read_frames, read_scan, source_files
 from bapl.reading.acquisition import Header
 from bapl.reading.digest import volume_digest
 from bapl.reading.filenames import is_image_file, looks_like_dicom
@@ -166,7 +166,7 @@ def _with_file(shown: Volume, name: str, origin: Message, tracer: str | None, *,
             if (match := next(filter(None, each), None)) is None:
                 raise RefusedError(_ONE_FRAME.format(frames=frames, cause="it no longer agrees with their file"))
     if match is None:  # perhaps not even the same patient, so nothing that names one is kept
-        edited = _named(read_scan(shown, tracer=scan.tracer), f"{source_name(path)} (edited)")
+        edited = _named(read_scan(shown, tracer=scan.tracer), f"{scan.identity.name} (edited)")
         return Source(replace(edited, tracer_source=scan.tracer_source, doubts=(*scan.doubts, _EDITED)), origin)
 
     placed = match.in_file_order(shown).affine
