@@ -8,8 +8,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from bapl import SAMPLE_SCAN
 from bapl.export import write_exports
 from bapl.export.grid_map import patient_map
@@ -19,10 +17,8 @@ from bapl.export.segmentation import write_segmentation
 from bapl.options import Options
 from bapl.pipeline import Analysis, analyse
 from bapl.reading import read_scan
-from bapl.volume import Volume, grid_points
+from large_scan import on_large_grid
 
-SHAPE = (400, 400, 148)
-SPACING_MM = (1.02, 1.02, 1.5)
 REPEATS = 5
 
 
@@ -31,10 +27,7 @@ def large_dicom_series(folder: Path) -> None:
     sys.path.append(str(Path(__file__).parents[1] / "Testing"))
     from support.dicom_series import write_dicom_series
 
-    sample = read_scan(SAMPLE_SCAN).volume
-    affine = np.diag([*np.multiply(SPACING_MM, (-1, -1, 1)), 1.0])
-    affine[:3, 3] = (sample.affine @ [*np.divide(sample.data.shape, 2), 1])[:3] - affine[:3, :3] @ SHAPE / 2
-    write_dicom_series(Volume(sample.sample(grid_points(SHAPE, affine)), affine), folder)
+    write_dicom_series(on_large_grid(read_scan(SAMPLE_SCAN).volume), folder)
 
 
 def unmapped(analysis: Analysis) -> Analysis:

@@ -19,9 +19,9 @@ import numpy as np
 from bapl import SAMPLE_SCAN
 from bapl.errors import RefusedError
 from bapl.reading import limits, read_scan
-from bapl.volume import Volume, grid_points
+from bapl.volume import Volume
+from large_scan import on_large_grid
 
-LARGE_SHAPE, LARGE_SPACING_MM = (400, 400, 148), (1.02, 1.02, 1.5)
 FRAME_COUNTS = (4, 40)
 REFUSAL_SECONDS, REFUSAL_MEGABYTES = 2.0, 500
 
@@ -38,11 +38,7 @@ def write_scans(folder: Path) -> dict[str, Path]:
         return folder / name
 
     sample = read_scan(SAMPLE_SCAN).volume
-    affine = np.diag([*LARGE_SPACING_MM, 1.0])
-    affine[:3, 3] = (sample.affine @ [*np.divide(sample.data.shape, 2), 1])[:3] - affine[:3, :3] @ LARGE_SHAPE / 2
-    voxels = sample.sample(grid_points(LARGE_SHAPE, affine))
-    voxels += np.random.default_rng(0).random(LARGE_SHAPE, np.float32) * voxels.max() / 100  # air is never all zero
-    large = Volume(voxels, affine)
+    large = on_large_grid(sample)
     write_dicom_series(large, folder / "large")
     cases = {
         "400 x 400 x 148, .nii.gz, int16": write_nifti(large, "int16.nii.gz", "int16"),

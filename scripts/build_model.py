@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from simulated_cohorts import SIZES, Record, cohort
 
 from bapl.atlas import ATLAS_FILE
 from bapl.network import ModelCard, load_model
@@ -21,6 +20,7 @@ from bapl_train.simulation.amyloid import PLANE_POSITIONS_MM
 from bapl_train.training import Settings
 from bapl_train.training.on_slices import train_on_slices
 from bapl_train.training.supervision import GradedSlices
+from simulated_cohorts import SIZES, Record, cohort
 
 ORIGIN = "Trained on simulated scans only, and not validated against physicians' reads."
 STORAGE: dict[str, Storage] = {"densenet121": "float16", "resnet50": "int8"}

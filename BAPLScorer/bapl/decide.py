@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from bapl.calibration import Calibration
+from bapl.calibration import UNCALIBRATED, Calibration
 from bapl.measure import Measurement
 from bapl.registration import Registration
 from bapl.result import ModelSummary, NetworkRead, RegionRead, Result
 from bapl.scan import Scan
 from bapl.tracers import BAPL_TRACER, CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE, TRACERS
 
-UNCALIBRATED = "uncalibrated"
 CLEAR_MAJORITY = 8
 """Of a slab's 11 slices, this many must lie on the same side of a grade boundary."""
 CLEAR_PROBABILITY = 0.6
@@ -41,7 +40,7 @@ def decide(
         tracer_source=scan.tracer_source,
         suvr=round(measurement.suvr, 4),
         centiloid=centiloid,
-        centiloid_calibration=calibration.describe(scan.tracer) if calibration and site_equation else UNCALIBRATED,
+        centiloid_calibration=calibration.describe(scan.tracer) if calibration else UNCALIBRATED,
         network=network,
         regions=measurement.regions,
         registration=registration.quality,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bapl.atlas import GRID_AFFINE, GRID_SHAPE, REGIONS, load_atlas
+from bapl.blas import one_blas_thread
 from bapl.errors import RefusedError
 from bapl.registration import Registration
 from bapl.registration.template import FINE_STEP, Template
@@ -33,6 +34,7 @@ def regional_score(raised_share: float) -> int:
     return 1 + sum(raised_share >= share for share in SCORE_SHARES)
 
 
+@one_blas_thread()
 def measure(registration: Registration) -> Measurement:
     atlas = load_atlas()
     complete = _completed(registration)
@@ -80,4 +82,6 @@ def _cortical_load(suvr: Array, white: float, template: Template) -> Array:
         for part in (coarse - amyloid_free, cortex * max(white - grey, 0.5 * grey))
     )
     load = excess / np.maximum(full, 1e-3)
-    return expand(load[None], [linear_weights(np.arange(n) / FINE_STEP, m) for n, m in zip(GRID_SHAPE, load.shape, strict=True)])[0]
+    return expand(
+        load[None], [linear_weights(np.arange(n) / FINE_STEP, m) for n, m in zip(GRID_SHAPE, load.shape, strict=True)]
+    )[0]

@@ -1,14 +1,18 @@
 """The one way from an input to a result, shared by the button, the command line, batch mode and the trainer."""
 
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from bapl.blas import one_blas_thread
 from bapl.calibration import load_calibration
 from bapl.decide import decide
-from bapl.errors import RefusedError
+from bapl.errors import BaplError, RefusedError
 from bapl.measure import Measurement, measure
 from bapl.network import load_model
+from bapl.network.devices import choose_device
 from bapl.options import Options
 from bapl.reading import read_scan, source_name
 from bapl.registration import AffineEngine, Registration, register
@@ -36,6 +40,7 @@ class Analysis:
     normalised: Normalised | None = None
 
 
+@one_blas_thread()
 def analyse(
     source: Any,
     options: Options,
@@ -45,7 +50,7 @@ def analyse(
     progress: Progress = lambda step: None,
 ) -> Analysis:
     """Run every step on a `Scan` or on anything that `read_scan` takes. `start` is a manual MNI-to-patient affine."""
-    load_model(options.model).choose_slabs(options.slab)  # a wrong option should not wait for the registration
+    _prepare_model(options)
     scan = None
     try:
         progress("Reading the scan")
@@ -72,3 +77,18 @@ def interpret(scan: Scan, normalised: Normalised, options: Options) -> Analysis:
     calibration = load_calibration(options.calibration) if options.calibration else None
     result = decide(scan, normalised.registration, normalised.measurement, network, model.summary, calibration)
     return Analysis(result, scan, normalised)
+
+
+def _prepare_model(options: Options) -> None:
+    """Report a wrong option before any long work, and load the network while the scan is read and registered."""
+    model = load_model(options.model)
+    model.choose_slabs(options.slab)
+    choose_device(options.device)
+    if options.calibration:
+        load_calibration(options.calibration)
+
+    def warm_up() -> None:
+        with suppress(BaplError):  # reading the slabs raises it again
+            model.warm_up(options.device)
+
+    threading.Thread(target=warm_up).start()

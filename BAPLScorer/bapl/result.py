@@ -15,6 +15,13 @@ Probabilities = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
+class Versioned:
+    """What every stored format has in common."""
+
+    format_version: int
+
+
+@dataclass(frozen=True)
 class InputIdentity:
     name: str
     """The file, folder or volume name, without the folders above it."""
@@ -135,9 +142,9 @@ class Result:
         import msgspec
 
         try:
-            result = msgspec.json.decode(text, type=cls)
+            # The version comes first, because a later format may have other fields.
+            if (version := msgspec.json.decode(text, type=Versioned).format_version) > FORMAT_VERSION:
+                raise BaplError(f"This result has format {version}. Upgrade bapl to open it.")
+            return msgspec.json.decode(text, type=cls)
         except msgspec.DecodeError as error:
             raise BaplError(f"This is not a BAPL result: {error}.") from error
-        if result.format_version > FORMAT_VERSION:
-            raise BaplError(f"This result has format {result.format_version}. Upgrade bapl to open it.")
-        return result

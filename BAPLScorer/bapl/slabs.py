@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from bapl.blas import one_blas_thread
 from bapl.errors import BaplError
 from bapl.volume import Array, Volume, linear_weights
 
@@ -62,6 +63,7 @@ def pixel_positions(plane: Plane = "coronal") -> tuple[Array, Array]:
     return centre - offsets, offsets
 
 
+@one_blas_thread()
 def cut_slices(suvr: Volume, positions: Array, plane: Plane = "coronal") -> Array:
     """Network input of shape (slices, 224, 224), from 0 to 1, from an SUVR image on the atlas grid."""
     normal, up, _, _ = _LAYOUT[plane]

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 
@@ -23,12 +24,14 @@ COMMANDS = {
     "study": ("bapl_train.commands.study", "rerun the experiments of the paper"),
 }
 _EXTRA_OF_PACKAGE = {
-    **dict.fromkeys(("torch", "torchvision", "onnx", "sklearn", "matplotlib"), "train"),
+    **dict.fromkeys(("torch", "torchvision", "huggingface_hub", "sklearn", "matplotlib"), "train"),
     **dict.fromkeys(("dask", "distributed"), "cluster"),
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack the letters of a path
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except (BaplError, OSError) as error:

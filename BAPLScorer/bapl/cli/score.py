@@ -1,7 +1,7 @@
 """`bapl score`."""
 
 import argparse
-from dataclasses import asdict
+import sys
 from pathlib import Path
 
 import bapl
@@ -22,7 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = scoring_options(arguments, arguments.series)
-    result = bapl.score(arguments.path or bapl.SAMPLE_SCAN, out=arguments.out, **asdict(options))
+    from bapl.pipeline import analyse
+
+    analysis = analyse(arguments.path or bapl.SAMPLE_SCAN, scoring_options(arguments, arguments.series))
+    result = analysis.result
     print(result.to_json() if arguments.json else summary(result))
+    if arguments.out:
+        from bapl.export import write_exports
+
+        paths = write_exports(analysis, arguments.out)
+        print(f"Wrote to {paths[0].parent}: {', '.join(path.name for path in paths)}", file=sys.stderr)
     return EXIT_REFUSED if result.status == "refused" else 0

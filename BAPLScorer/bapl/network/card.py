@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from bapl.errors import BaplError
+from bapl.result import Versioned
 from bapl.slabs import DEFAULT_SLABS, SLICE_PIXELS, SUVR_WINDOW, Plane, Slab
 
 CARD_FILE = "model.json"
@@ -56,7 +57,7 @@ class ModelCard:
     def from_json(cls, text: bytes) -> "ModelCard":
         try:
             # The version comes first, because a later format may have other fields.
-            if (version := msgspec.json.decode(text, type=_Versioned).format_version) > FORMAT_VERSION:
+            if (version := msgspec.json.decode(text, type=Versioned).format_version) > FORMAT_VERSION:
                 raise BaplError(f"This model has format {version}. Upgrade bapl to use it.")
             card = msgspec.json.decode(text, type=cls)
         except msgspec.DecodeError as error:
@@ -66,8 +67,3 @@ class ModelCard:
         if not card.default_slabs or not all(map(card.covers, card.default_slabs)):
             raise BaplError(f"The model's {CARD_FILE} is not valid: it needs default slabs within its valid ranges.")
         return card
-
-
-@dataclass(frozen=True)
-class _Versioned:
-    format_version: int

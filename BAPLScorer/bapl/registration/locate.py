@@ -12,7 +12,7 @@ from bapl.volume import Array, Volume, apply_affine
 
 BRAIN_CENTRE = np.array([0.0, -20.0, 10.0])
 MAX_BLOBS = 8
-CONVINCING = 0.9
+CONVINCING = 0.85
 """A quality that no wrong place or pose reaches, so that the search can stop."""
 
 _PITCHES, _ROLLS_AND_YAWS = (-50, -30, -10, 10, 30, 50), (-28, 0, 28)
@@ -27,9 +27,9 @@ def locate_head(coarse: Volume) -> Fit:
     fits = []
     for _, start in ranked[:8]:
         fits.append(settle(coarse, start))
-        if quality(fits[-1]) > CONVINCING:
+        if head_quality(fits[-1]) > CONVINCING:
             break
-    return max(fits, key=quality)
+    return max(fits, key=head_quality)
 
 
 def settle(coarse: Volume, start: Array) -> Fit:
@@ -40,7 +40,7 @@ def settle(coarse: Volume, start: Array) -> Fit:
     return fit
 
 
-def quality(fit: Fit) -> float:
+def head_quality(fit: Fit) -> float:
     """Agreement with the template, marked down where little of the brain is in view or the shape is not a head's."""
     stretches = np.linalg.svd(fit.transform.affine[:3, :3], compute_uv=False) / TYPICAL_SCALE
     distortion = max(0.0, float(np.abs(stretches - 1).max()) - 0.2)
@@ -100,6 +100,6 @@ def _probe() -> tuple[Array, Array, Array]:
     template = coarse_template()
     used = template.weights > 0
     sparse = np.s_[::17]
-    patterns = [template.mix(np.array([cortex, 0.8, 2.0, 0.5])).data[used][sparse] for cortex in (0.9, 2.2)]
+    patterns = [template.mix(np.array([cortex, 0.8, 2.0, 0.5, 0, 0])).data[used][sparse] for cortex in (0.9, 2.2)]
     turns = [rotation(*angles) for angles in product(_PITCHES, _ROLLS_AND_YAWS, _ROLLS_AND_YAWS)]
     return template.points[used][sparse], np.sqrt(np.column_stack(patterns)), TYPICAL_SCALE * np.array(turns)

@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from bapl.atlas import GRID_AFFINE, load_atlas
+from bapl.blas import one_blas_thread
+from bapl.errors import RefusedError
 from bapl.registration import checks
 from bapl.registration.fit import Fit, Schedule, fit_template
 from bapl.registration.locate import locate_head, settle
@@ -17,7 +19,7 @@ from bapl.volume import Array, Volume
 
 BUILT_IN = "built-in"
 AFFINE = Schedule(iterations=3, shape_stiffness=1e4)
-REFINE = Schedule(iterations=7, terms=(6, 7, 6), shape_stiffness=1e4, warp_stiffness=3e8)
+REFINE = Schedule(iterations=6, terms=(6, 7, 6), shape_stiffness=1e4, warp_stiffness=4e8)
 
 
 class AffineEngine(Protocol):
@@ -40,40 +42,51 @@ class Registration:
     doubts: tuple[str, ...]
 
 
+@one_blas_thread()
 def register(volume: Volume, engine: AffineEngine | None = None, start: Array | None = None) -> Registration:
     """Register from image content, or from a rough MNI-to-patient affine. Raises `RefusedError` on a failed check."""
     scan = volume.canonical()  # the same arithmetic, and so the same result, for every axis order
     checks.check_extent(scan)
     coarse = coarse_copy(scan)
-    checks.check_not_ct(scan)
+    checks.check_not_negative(coarse)
     rough = locate_head(coarse) if start is None else settle(coarse, start)
-    checks.check_head_found(coarse, rough)
+    try:
+        checks.check_head_found(rough)
+        checks.check_facing_forward(coarse, rough)
+        return _refine(scan, rough, engine)
+    except RefusedError:
+        checks.check_voxel_size(scan, rough)
+        raise
 
+
+def _refine(scan: Volume, rough: Fit, engine: AffineEngine | None) -> Registration:
     head = head_crop(scan, rough.transform.affine)
     fine = fine_copy(head)
-    affine = _affine_stage(fine, rough.transform.affine, engine)
+    affine, engine_name = _affine_stage(fine, rough.transform.affine, engine)
     fit = fit_template(fine, fine_template(), affine, REFINE)
 
     image = Volume(head.sample(fit.transform.patient_grid()), GRID_AFFINE)
     covered = image.data != 0
     atlas = load_atlas()
     quality = RegistrationQuality(
-        engine=engine.name if engine else BUILT_IN,
+        engine=engine_name,
         fit=round(fit.correlation(0), 3),
         head_scale=round(fit.transform.head_scale, 3),
         reference_coverage=round(float(covered[atlas.reference].mean()), 3),
         target_coverage=round(float(covered[atlas.target].mean()), 3),
         min_jacobian=round(fit.transform.min_jacobian(atlas.brain), 3),
     )
-    return Registration(fit.transform, image, covered, fit, quality, checks.judge(fit, quality, image))
+    return Registration(fit.transform, image, covered, fit, quality, checks.judge(fit, image, quality))
 
 
-def _affine_stage(fine: Volume, start: Array, engine: AffineEngine | None) -> Array:
+def _affine_stage(fine: Volume, start: Array, engine: AffineEngine | None) -> tuple[Array, str]:
     template = fine_template()
     if engine is None:
-        return fit_template(fine, template, start, AFFINE).transform.affine
+        return fit_template(fine, template, start, AFFINE).transform.affine, BUILT_IN
     before = fit_template(fine, template, start, Schedule(iterations=0))
     aligned = engine.align(Volume(np.nan_to_num(fine.data), fine.affine), before.expected, start)
     # An engine can drift from a good start, so its answer has to fit about as well.
     after = fit_template(fine, template, aligned, Schedule(iterations=0))
-    return aligned if after.correlation(0) > before.correlation(0) - 0.01 else start
+    if after.correlation(0) > before.correlation(0) - 0.01:
+        return aligned, engine.name
+    return start, f"{engine.name} (drifted; start kept)"

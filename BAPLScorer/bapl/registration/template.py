@@ -64,12 +64,15 @@ def fine_template() -> Template:
 
 @cache
 def coarse_template() -> Template:
-    """Four broad maps on an 8 mm grid, with a margin of air that holds the head in place."""
+    """A few broad maps on an 8 mm grid, with a margin of air that holds the head in place."""
     fine = fine_template()
     halved = np.s_[::2, ::2, ::2]
     groups = [Volume(fine.share(*names), fine.affine).blurred(COARSE_BLUR_MM) for names in _COARSE_GROUPS.values()]
     depth = fine.depth_mm[halved]
     face = fine.share("face", "skull base")[halved]
     weights = ((depth <= MARGIN_MM) * (1 - 0.7 * np.clip(face, 0, 1))).astype(np.float32)
-    stack = np.stack([group.data[halved] for group in groups])
-    return Template(tuple(_COARSE_GROUPS), stack, fine.affine @ np.diag([2, 2, 2, 1]), depth, weights)
+    maps = {name: group.data[halved] for name, group in zip(_COARSE_GROUPS, groups, strict=True)}
+    across, along, _ = np.moveaxis(fine.points[halved], -1, 0)
+    maps["sides of the cortex"] = maps["cortex"] * np.tanh(across / 15)  # plaque can be one-sided
+    maps["ends of the cortex"] = maps["cortex"] * np.tanh((along + 15) / 30)
+    return Template(tuple(maps), np.stack(list(maps.values())), fine.affine @ np.diag([2, 2, 2, 1]), depth, weights)

@@ -36,7 +36,7 @@ FIVE_TISSUE_LABELS = {"skin": (1,), "skull": (2,), "csf": (3,), "cortex": (4,), 
 _LEFT_INFERIOR_ANTERIOR = np.array([[-1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mat")
 
-# A noise-free picture of the tissues, in which every border that matters is an edge.
+# An ideal PET of the tissues, for the affine alignment.
 _CONTRAST = {"cortex": 1.0, "hippocampus": 1.0, "striatum": 1.2, "thalamus": 1.6, "cerebellar_grey": 1.0}
 _CONTRAST |= dict.fromkeys(("white", "cerebellar_white", "brainstem"), 2.0)
 _OUTSIDE_CONTRAST = 0.4
@@ -62,7 +62,7 @@ def cached_anatomy(label_map: Path, cache: Path) -> Path:
 def anatomy_from(label_map: Path) -> Anatomy:
     names, labels = _read(label_map)
     contrast = np.array([0, *(_CONTRAST.get(name, _OUTSIDE_CONTRAST) for name in names)], np.float32)
-    to_native = register(Volume(contrast[labels.data], labels.affine)).transform.affine
+    to_native = register(Volume(contrast[labels.data], labels.affine).binned(2).blurred(6)).transform.affine
 
     # Each 2 mm voxel's shares come from eight points within it.
     corners = np.array(np.meshgrid(*[(-0.5, 0.5)] * 3), np.float32).reshape(3, -1).T

@@ -31,7 +31,7 @@ def simulate_subject(
     grade: int,
     *,
     anatomy: Anatomy | None = None,
-    site: Site = Site(),  # noqa: B008
+    site: Site = Site(),
     tracer: str = "fbb",
     side: str | None = None,
 ) -> Subject:
