@@ -7,7 +7,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "Testing"))
 
-WINDOW = (1440, 1000)
+WINDOW = (1360, 900)
 PANEL_WIDTH = 540
 
 
@@ -23,8 +23,8 @@ def save(widget: Any, name: str) -> None:
     path = ROOT / "Resources" / "Screenshots" / f"{name}.png"
     ctk.ctkWidgetsUtils.grabWidget(widget).save(str(path))
     with Image.open(path) as picture:
-        small = picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
-    small.save(path, optimize=True)
+        opaque = picture.convert("RGB")
+    opaque.save(path, optimize=True)
 
 
 def take_inside() -> None:

@@ -105,6 +105,7 @@ class ScanPanel(Panel):
         dialog.setOption(qt.QInputDialog.UseListViewForComboBoxItems)
         entries = {f"{place}: {text}": series for place, (series, text) in enumerate(choices.items(), start=1)}
         dialog.setComboBoxItems(list(entries))
+        dialog.resize(self.widget.width, dialog.sizeHint.height())
         if dialog.exec():
             self.attempt(lambda: self.load(path, entries[dialog.textValue()], dialog.textValue()))
         dialog.deleteLater()

@@ -132,7 +132,8 @@ def file_for_training(source: Source, folder: Path) -> tuple[Path, str]:
 
 def _read(path: str, series: str | None, tracer: str | None) -> Scan:
     """A scan that was just loaded is not read again to be scored, unless one of its files has changed."""
-    stamps = tuple((file, (state := file.stat()).st_mtime_ns, state.st_size) for file in source_files(path))
+    files = filter(Path.exists, source_files(path))
+    stamps = tuple((file, (state := file.stat()).st_mtime_ns, state.st_size) for file in files)
     return _read_once(path, series, tracer, stamps)
 
 
