@@ -11,6 +11,7 @@ from slicer.util import VTKObservationMixin
 
 from BAPLScorerLib import packages
 from BAPLScorerLib.panels.alignment import AlignmentPanel
+from BAPLScorerLib.panels.base import Panel
 from BAPLScorerLib.panels.batch import BatchPanel
 from BAPLScorerLib.panels.export import ExportPanel
 from BAPLScorerLib.panels.read import ReadPanel
@@ -49,7 +50,7 @@ class Desk(VTKObservationMixin):
         self.tabs.add(_("Alignment"), [self.alignment], _("Choose or load a scan first."))
         self.tabs.add(_("Settings"), [self.settings])
         self.tabs.add(_("Batch"), [self.batch])
-        self._parts = [self.scan, self.result, self.tabs]
+        self._parts: list[Panel | Tabs] = [self.scan, self.result, self.tabs]
         for part in self._parts:
             layout.addWidget(part.widget)
         layout.addStretch(1)

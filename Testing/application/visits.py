@@ -47,6 +47,8 @@ def whole_read(physician, scans, folder):
     coronal = slicer.app.layoutManager().sliceWidget("Green").mrmlSliceNode()
     physician.press(desk.slab.strips[0].tiles[0])
     assert coronal.GetSliceToRAS().GetElement(1, 3) == 27.5
+    desk.result.ui.regionTable.cellClicked(1, 0)
+    assert slicer.app.layoutManager().sliceWidget("Yellow").mrmlSliceNode().GetSliceToRAS().GetElement(0, 3) > 40
     physician.drag_slab(-40)
     physician.wait()
     assert [slab.position_mm for slab in station.result.network.slabs] == [-40]
@@ -77,6 +79,7 @@ def whole_read(physician, scans, folder):
     assert station.result == saved
     assert desk.read.ui.commentEdit.plainText == "광범위한 섭취, très net"
     second = physician.export(folder)
+    physician.open(desk.slab)
     pick(desk.slab.ui.presetBox, "")
     physician.wait()
     assert station.result.network == result.network

@@ -108,13 +108,13 @@ class ResultPanel(Panel):
         )
 
     def _onCell(self, row: int, column: int) -> None:
-        self._viewer.jumpToRegion(REGION_NAMES[row], SIDES_AS_SHOWN[column // _COLUMNS_PER_SIDE])
+        self.attempt(lambda: self._viewer.jumpToRegion(REGION_NAMES[row], SIDES_AS_SHOWN[column // _COLUMNS_PER_SIDE]))
 
     def _onRow(self, row: int) -> None:
         if result := self.station.graded:
             sides = [region for region in result.regions if region.name == REGION_NAMES[row]]
             worse = max(sides, key=lambda region: (region.raised_share, region.suvr))
-            self._viewer.jumpToRegion(worse.name, worse.side)
+            self.attempt(lambda: self._viewer.jumpToRegion(worse.name, worse.side))
 
 
 def shortName(region: str) -> str:

@@ -13,6 +13,7 @@ from BAPLScorerLib.scene.viewer import Viewer
 from BAPLScorerLib.scene.volumes import Node, isInput, nodesOf
 from BAPLScorerLib.scene.workstation import Workstation
 
+_BREATH_MS = 30
 _PERCENT_AT_STEP = {"Reading the scan": 10, "Registering to MNI space": 35, "Reading the slabs": 80}
 
 
@@ -86,9 +87,12 @@ class ScanPanel(Panel):
     def _score(self) -> None:
         self.requirePackages()
         self.station.score()
-        # A new view is slow to make and resets itself a moment later, so let that happen while the worker is busy.
-        self._viewer.views.arrange()
-        self._viewer.showUnscored()
+        qt.QTimer.singleShot(_BREATH_MS, self._arrangeViews)
+
+    def _arrangeViews(self) -> None:
+        """A new view is slow to make and resets itself a moment later, so let that happen while the worker is busy."""
+        if self.station.tasks.current and self.station.volume and self._viewer.views.arrange():
+            self._viewer.showUnscored()
 
     def _loadFile(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(self.widget, _("Load an amyloid PET"), recall("LoadFolder")):

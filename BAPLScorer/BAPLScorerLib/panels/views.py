@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 
+import slicer.util
 from slicer.i18n import tr as _
 
 from BAPLScorerLib.panels.base import Panel, recall, remember
@@ -14,7 +15,7 @@ class ViewsPanel(Panel):
         super().__init__("Views", station)
         self._viewer = viewer
         viewer.preferredSpace = "patient" if recall("Space") == "patient" else "mni"
-        self.onClick(self.ui.setUpButton, viewer.setUpViews)
+        self.onClick(self.ui.setUpButton, self._setUp)
         self.onClick(self.ui.mniButton, lambda: self._chooseSpace("mni"))
         self.onClick(self.ui.patientButton, lambda: self._chooseSpace("patient"))
         self._boxes = {layer.name: getattr(self.ui, f"{layer.name}Box") for layer in fields(Layers)}
@@ -31,7 +32,11 @@ class ViewsPanel(Panel):
     def _chooseSpace(self, space: Space) -> None:
         remember("Space", space)
         self._viewer.preferredSpace = space
-        self._viewer.setUpViews()
+        self._setUp()
+
+    def _setUp(self) -> None:
+        with slicer.util.RenderBlocker():
+            self._viewer.setUpViews()
 
     def _onLayers(self) -> None:
         self._viewer.layers = Layers(**{name: box.checked for name, box in self._boxes.items()})

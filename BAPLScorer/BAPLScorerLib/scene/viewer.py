@@ -106,7 +106,9 @@ class Viewer(VTKObservationMixin):
         volume = record.mniVolume if self.preferredSpace == "mni" else record.scoredVolume
         volume.CreateDefaultDisplayNodes()
         volumes.setGreyWindow(volume.GetDisplayNode(), record.analysis["white"][self.preferredSpace])
-        self.overlays.erase("activation")
+        self.overlays.erase()
+        for space in _SPACES:  # `update` brings back what belongs to the new views
+            overlays.showIn(record.annotations(space), [])
         self.views.arrange()
         self.views.show(volume)
         self.views.frame(np.eye(4) if self.preferredSpace == "mni" else np.array(record.analysis["affine"]))

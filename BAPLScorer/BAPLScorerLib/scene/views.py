@@ -48,9 +48,13 @@ class Views:
                 layers.SetForegroundVolumeID(volume.GetID())
                 layers.SetForegroundOpacity(opacity)
 
-    def arrange(self) -> None:
-        if layout := self._scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):
-            layout.SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutTwoOverTwoView)
+    def arrange(self) -> bool:
+        """Returns whether the layout had to change."""
+        layout = self._scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+        if layout is None or layout.GetViewArrangement() == layout.SlicerLayoutTwoOverTwoView:
+            return False
+        layout.SetViewArrangement(layout.SlicerLayoutTwoOverTwoView)
+        return True
 
     def frame(self, fromMni: Array, fieldOfView: float = _FIELD_OF_VIEW_MM) -> None:
         """Turn the views to the head's own axes and centre them on the brain."""

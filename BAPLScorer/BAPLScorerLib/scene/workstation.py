@@ -8,6 +8,7 @@ from pathlib import Path
 import slicer
 from slicer.util import VTKObservationMixin
 
+from bapl.atlas import REGIONS
 from bapl.errors import BaplError
 from bapl.options import Options
 from bapl.result import PhysicianRead, Result
@@ -155,10 +156,13 @@ class Workstation(VTKObservationMixin):
         if (fingerprint := self._selection.fingerprint) is None:
             raise BaplError("Choose the scan that you have read.")
         scores = [region.score for region in read.regions]
-        if scores and (read.grade < max(scores) or (len(scores) == 8 and read.grade > max(scores))):
+        if scores and (read.grade < max(scores) or (len(scores) == len(REGIONS) and read.grade > max(scores))):
             raise BaplError(f"BAPL is the highest regional score, which is {max(scores)} here, not {read.grade}.")
+        records = Record.all(self.scene)
+        seen = any(
+            one.modelSeen for one in records if one.source is self.volume or one.checksum == fingerprint.checksum
+        )
         record = Record.find(self.volume, fingerprint.checksum) or Record.create(self.volume, fingerprint.checksum)
-        seen = any(each.modelSeen for each in Record.all(self.scene) if each.checksum == fingerprint.checksum)
         record.addRead(replace(read, blinded=not seen))
         self.reopen()
 
