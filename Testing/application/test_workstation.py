@@ -13,7 +13,15 @@ from bapl_train.cohort import read_labels
 from support.dicom_series import write_dicom_series
 from support.launcher import call_in_slicer
 
-VISITS = ("whole_read", "every_real_scan", "interruptions", "sample_read_first", "study_with_two_scans", "batch")
+VISITS = (
+    "whole_read",
+    "every_real_scan",
+    "interruptions",
+    "sample_read_first",
+    "study_with_two_scans",
+    "batch",
+    "installing",
+)
 
 
 class Session:
@@ -66,7 +74,7 @@ def test_the_button_agrees_with_the_command_line_on_real_scans_through_brainsfit
             assert button["centiloid"] == pytest.approx(command.centiloid, abs=2), path
 
 
-@pytest.mark.parametrize("visit", ["interruptions", "sample_read_first"])
+@pytest.mark.parametrize("visit", ["interruptions", "sample_read_first", "installing"])
 def test_a_visit_that_checks_the_panel_itself_ends_well(session, visit):
     session.found(visit)
 

@@ -1,12 +1,15 @@
 """What test_workstation.py has a physician do inside the application. Each visit starts with an empty scene."""
 
 import csv
+import importlib.metadata
 import json
 import tempfile
 import traceback
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import qt
 import slicer
 
 from support.physician import Physician, answer_next_dialog, click, pause, pick, wait_until
@@ -195,6 +198,25 @@ def batch(physician, scans, folder):
     wait_until(lambda: not controls.isRunning)
     assert (controls.ui.statusLabel.text, controls.ui.openButton.enabled) == ("Finished.", True)
     return str(folder / "results.csv")
+
+
+def installing(physician, scans, folder):
+    """Pretends that one package is missing, so pip really runs but has nothing to fetch."""
+    from BAPLScorerLib import packages
+
+    questions, versions = [], lambda: {each.name: each.version for each in importlib.metadata.distributions()}
+
+    def answer(dialog, button):
+        questions.append(dialog.text)
+        dialog.button(button).click()
+
+    wanted, before = packages.scoringPackages()[:1], versions()
+    with mock.patch.object(packages, "missing", lambda _: wanted):
+        for button, outcome in ((qt.QMessageBox.Cancel, False), (qt.QMessageBox.Ok, True)):
+            answer_next_dialog(lambda dialog, button=button: answer(dialog, button))
+            assert packages.ensure(wanted) is outcome
+    assert [wanted[0].name in question for question in questions] == [True, True]
+    assert versions() == before
 
 
 def score_with_model(model, scan, result):

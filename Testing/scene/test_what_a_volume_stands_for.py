@@ -1,6 +1,8 @@
 from dataclasses import replace
+from itertools import permutations, product
 from types import SimpleNamespace
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK
@@ -77,6 +79,15 @@ def test_a_frame_of_a_sequence_with_no_file_is_refused(bench, left_sided):
     browser.AddProxyNode(proxy, sequence, False)
     with pytest.raises(RefusedError, match="one frame of 3"):
         identify(proxy)
+
+
+def test_every_axis_order_and_handedness_that_slicer_loads_is_the_same_scan(bench, tmp_path, left_sided, save_scan):
+    small = left_sided.binned(7)
+    image, expected = nibabel.Nifti1Image(small.data, small.affine), read_scan(small).identity.sha256
+    for number, axes in enumerate(product(permutations(range(3)), product((1, -1), repeat=3))):
+        turned = image.as_reoriented(np.transpose(axes))
+        source = identify(bench.add_data(save_scan(tmp_path / f"{number}.nii", turned.dataobj, turned.affine)))
+        assert (source.scan.identity.sha256, source.is_the_file, source.is_as_shown) == (expected, True, True), axes
 
 
 def test_the_sidecar_still_speaks_for_a_volume_that_slicer_loaded(bench, tmp_path, left_sided, save_scan):
