@@ -211,7 +211,7 @@ def installing(physician, scans, folder):
         dialog.button(button).click()
 
     wanted, before = packages.scoringPackages()[:1], versions()
-    with mock.patch.object(packages, "missing", lambda _: wanted):
+    with mock.patch.object(packages, "missing", return_value=wanted):
         for button, outcome in ((qt.QMessageBox.Cancel, False), (qt.QMessageBox.Ok, True)):
             answer_next_dialog(lambda dialog, button=button: answer(dialog, button))
             assert packages.ensure(wanted) is outcome
