@@ -34,7 +34,8 @@ TURNS = 3
 _METER = """import json, resource, subprocess, sys, time
 start = time.perf_counter()
 output = subprocess.run(sys.argv[1:], capture_output=True, text=True).stdout
-print(json.dumps([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3, output]))"""
+seconds, kilobytes = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(json.dumps([seconds, kilobytes / 1e3, output]))"""
 
 
 @dataclass(frozen=True)

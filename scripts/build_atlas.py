@@ -166,14 +166,18 @@ def main() -> None:
     np.savez_compressed(
         ATLAS_FILE, regions=regions, target=target, reference=cerebellum, deep_white=deep_white, brain=brain
     )
-    np.savez_compressed(TISSUES_FILE, **{name: as_bytes(fraction) for name, fraction in tissues.items()})
+    np.savez_compressed(
+        TISSUES_FILE, allow_pickle=False, **{name: as_bytes(fraction) for name, fraction in tissues.items()}
+    )
 
     fine = np.s_[::FINE_STEP, ::FINE_STEP, ::FINE_STEP]
     maps = {
         name: as_bytes(blurred(fraction, TEMPLATE_FWHM_MM)[fine])
         for name, fraction in template_maps(tissues, regions, brain, cerebra).items()
     }
-    np.savez_compressed(TEMPLATE_FILE, depth_mm=distance_mm(brain)[fine].round().astype(np.uint8), **maps)
+    np.savez_compressed(
+        TEMPLATE_FILE, allow_pickle=False, depth_mm=distance_mm(brain)[fine].round().astype(np.uint8), **maps
+    )
 
 
 def as_bytes(fraction: Array) -> Array:

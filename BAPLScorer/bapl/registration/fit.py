@@ -137,13 +137,13 @@ def _step(
     schedule: Schedule,
 ) -> Array:
     """One Gauss-Newton step. The gradients are the template's, which carry none of the scan's noise."""
-    gradients = np.stack(np.gradient(template.mix(intensities).data, template.affine[0, 0]))
+    gradients = np.array(np.gradient(template.mix(intensities).data, template.affine[0, 0]))
     weighted = gradients * weights
     count = len(basis.free)
-    hessian = np.zeros((3, count, 3, count))
+    blocks = np.zeros((3, count, 3, count))
     for row, column in combinations_with_replacement(range(3), 2):
-        hessian[row, :, column] = hessian[column, :, row] = basis.gram(weighted[row] * gradients[column])
-    hessian = hessian.reshape(3 * count, -1)
+        blocks[row, :, column] = blocks[column, :, row] = basis.gram(weighted[row] * gradients[column])
+    hessian = blocks.reshape(3 * count, -1)
     slope = basis.project(weighted * residuals).ravel().astype(float)
 
     # Part of any move can be matched by new intensities. Leaving that part out makes the steps far longer.

@@ -73,7 +73,7 @@ class Anatomy:
 
     def save(self, path: Path) -> None:
         with written_whole(path) as partial:
-            np.savez_compressed(partial, to_mni=self.to_mni, shape=self.shape, **self.tissues)
+            np.savez_compressed(partial, to_mni=self.to_mni, shape=self.shape, **self.tissues)  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, path: Path) -> "Anatomy":

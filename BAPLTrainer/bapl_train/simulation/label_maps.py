@@ -32,7 +32,13 @@ FREESURFER_LABELS = {
     "skin": (511,),
     "blood": (502, 514),
 }
-FIVE_TISSUE_LABELS = {"skin": (1,), "skull": (2,), "csf": (3,), "cortex": (4,), "white": (5,)}
+FIVE_TISSUE_LABELS: dict[str, tuple[int, ...]] = {
+    "skin": (1,),
+    "skull": (2,),
+    "csf": (3,),
+    "cortex": (4,),
+    "white": (5,),
+}
 _LEFT_INFERIOR_ANTERIOR = np.array([[-1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mat")
 

@@ -65,6 +65,6 @@ def displacement_to_mni(tissues: dict[str, Array]) -> Array:
 
 def _grey_and_white(tissues: dict[str, Array]) -> list[Array]:
     return [
-        np.sum([part * tissues[name] for name, part in parts.items() if name in tissues], axis=0, dtype=np.float32)
+        np.array([part * tissues[name] for name, part in parts.items() if name in tissues], np.float32).sum(axis=0)
         for parts in (_GREY, _WHITE)
     ]

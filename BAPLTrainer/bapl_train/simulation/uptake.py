@@ -60,7 +60,7 @@ def head_activity(random: np.random.Generator, anatomy: Anatomy, load: Array, tr
 
 
 def _white_matter(random: np.random.Generator, anatomy: Anatomy, level: float) -> Array:
-    """Brightest in its depths, where the myelin is densest, and dimmer around the ventricles in small-vessel disease."""
+    """Brightest in its depths, where myelin is densest, and dimmer around the ventricles in small-vessel disease."""
     depth = ndimage.uniform_filter(anatomy.tissues["white"], 5, output=np.float32) / 255
     disease = 0.35 * random.beta(0.7, 3) * np.exp(-anatomy.ventricle_distance_mm / 7)
     variation = 0.035 * smooth_field(random, HEAD_SHAPE, 7)
