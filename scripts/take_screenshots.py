@@ -44,7 +44,7 @@ def take_inside() -> None:
     result = physician.score()
     save(window, "workstation")
 
-    for button in (views.patientButton, views.regionsBox, views.activationBox):
+    for button in (views.patientButton, views.outlinesBox, views.activationBox):
         physician.press(button)
     save(slicer.app.layoutManager().viewport(), "evidence")
 

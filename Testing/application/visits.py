@@ -49,7 +49,7 @@ def whole_read(physician, scans, folder):
 
     coronal = slicer.app.layoutManager().sliceWidget("Green").mrmlSliceNode()
     physician.press(desk.slab.strips[0].tiles[0])
-    assert coronal.GetSliceToRAS().GetElement(1, 3) == 27.5
+    assert coronal.GetSliceToRAS().GetElement(1, 3) == 42.5
     desk.result.ui.regionTable.cellClicked(1, 0)
     assert slicer.app.layoutManager().sliceWidget("Yellow").mrmlSliceNode().GetSliceToRAS().GetElement(0, 3) > 40
     physician.drag_slab(-40)

@@ -1,4 +1,4 @@
-"""One row of buttons: the slices of a slab, each above its vote."""
+"""One row of buttons: the slices of a slab from front to back, each above its vote."""
 
 from collections.abc import Callable
 from functools import partial
@@ -39,7 +39,7 @@ class Strip:
         if slab is None:
             return
         self._caption.text = f"{slab.name.capitalize()}\n" + _("grade {grade}").format(grade=slab.grade)
-        for tile, vote in zip(self.tiles, slab.slices, strict=True):
+        for tile, vote in zip(self.tiles, reversed(slab.slices), strict=True):
             tile.setIcon(qt.QIcon(sliceTile(sliceValues(image, plane, vote.position_mm), vote.grade, tile, self._size)))
             tile.toolTip = _("{0:g} mm: grade {1} (1: {2:.0%}, 2: {3:.0%}, 3: {4:.0%})").format(
                 vote.position_mm, vote.grade, *vote.probabilities
@@ -47,4 +47,4 @@ class Strip:
 
     def _onTile(self, index: int) -> None:
         if self._slab:
-            self._onSlice(self._slab.slices[index].position_mm, self._slab.name)
+            self._onSlice(self._slab.slices[-1 - index].position_mm, self._slab.name)

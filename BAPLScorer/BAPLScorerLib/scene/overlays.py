@@ -60,7 +60,7 @@ def addOutline(scene: Node, name: str, surface: vtk.vtkPolyData, colour: Colour)
 def addActivation(scene: Node, image: Message) -> Node:
     node = addVolume(scene, "BAPL activation", image, output=True)
     display = node.GetDisplayNode()
-    display.SetAndObserveColorNodeID("vtkMRMLPETProceduralColorNodePET-Heat")
+    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeFileColdToHotRainbow.txt")  # heat ends in white, as PET does
     display.SetThreshold(_ACTIVATION_FLOOR, 2)
     display.SetApplyThreshold(True)
     return node
