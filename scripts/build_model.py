@@ -1,63 +1,107 @@
-"""Rebuild a bundled model from simulated scans. A stopped run resumes.
+"""Rebuild a bundled model from grade_offsets import fit_offsets
+from simulated scans. A stopped run resumes.
 
 Usage: python scripts/build_model.py densenet121|resnet50 DATA WORK
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bapl.atlas import ATLAS_FILE
 from bapl.network import ModelCard, load_model
-from bapl.network.card import Storage
-from bapl.network.folder import write_card
+from bapl.network.card import CARD_FILE, Storage
+from bapl.network.folder import write_card, write_model
+from bapl.network.model import BUNDLED_FOLDER
 from bapl.slabs import DEFAULT_SLABS
+from bapl.volume import Array
 from bapl_train.evaluation import evaluate, predict, write_report
 from bapl_train.simulation.amyloid import PLANE_POSITIONS_MM
 from bapl_train.training import Settings
 from bapl_train.training.on_slices import train_on_slices
 from bapl_train.training.supervision import GradedSlices
-from simulated_cohorts import SIZES, Record, cohort
+from grade_offsets import fit_offsets
+from simulated_cohorts import DESIGNS, Record, cohort
 
 ORIGIN = "Trained on simulated scans only, and not validated against physicians' reads."
 STORAGE: dict[str, Storage] = {"densenet121": "float16", "resnet50": "int8"}
-SETTINGS = Settings(start="imagenet", epochs=10, learning_rate=6e-4, frozen_stages=2)
 STEPS_PER_EPOCH = 320
+LEARNING = Settings(start="imagenet", epochs=10, learning_rate=6e-4, frozen_stages=2)
+REFINING = Settings(learning_rate=3e-4, frozen_stages=2, fixed_norm=False, mixup_beta=0.05, seed=1)
+REFINING_EPOCHS = {"densenet121": 12, "resnet50": 3}
+OBVIOUS_SUVR = 1.45
 
 _DEFAULT_POSITIONS = np.concatenate([slab.slice_positions for slab in DEFAULT_SLABS])
-# Every plane is learnt, and those that are read by default twice as often.
-TRAINING_POSITIONS = np.concatenate([PLANE_POSITIONS_MM[::2], _DEFAULT_POSITIONS])
-VALIDATION_POSITIONS = _DEFAULT_POSITIONS[2::6]
 
 
-def graded_slices(records: list[Record], folder: Path, positions: np.ndarray) -> list[GradedSlices]:
-    planes = np.abs(positions[:, None] - PLANE_POSITIONS_MM).argmin(axis=1)
-    return [
-        GradedSlices(record.prepared(folder).suvr_image, positions, np.take(record.plane_grades, planes))
-        for record in records
-        if not record.refusal
-    ]
+def learning_positions(record: Record) -> Array:
+    """Every plane is learnt, and those that are read by default most."""
+    return np.concatenate([PLANE_POSITIONS_MM[::2], _DEFAULT_POSITIONS])
 
 
-def train(backbone: Any, data: Path, work: Path, out: Path) -> None:
-    training, validation = (
-        graded_slices(cohort(part, data, work), work / part, positions)
-        for part, positions in (("training", TRAINING_POSITIONS), ("validation", VALIDATION_POSITIONS))
-    )
+def refining_positions(record: Record) -> Array:
+    """Scans that are positive at a glance have little left to teach."""
+    positions = np.concatenate([PLANE_POSITIONS_MM[::4], _DEFAULT_POSITIONS, _DEFAULT_POSITIONS])
+    return positions[::6] if record.grade == 3 and record.true_suvr > OBVIOUS_SUVR else positions
+
+
+def graded_slices(part: str, positions_of: Callable[[Record], Array], data: Path, work: Path) -> list[GradedSlices]:
+    subjects = []
+    for record in cohort(part, data, work):
+        if not record.refusal:
+            positions = positions_of(record)
+            grades = np.take(record.plane_grades, np.abs(positions[:, None] - PLANE_POSITIONS_MM).argmin(axis=1))
+            subjects.append(GradedSlices(record.prepared(work / part).suvr_image, positions, grades))
+    return subjects
+
+
+def train(backbone: Any, data: Path, work: Path) -> Path:
+    """Two passes: from ImageNet on everything, then gently on the harder scans. Returns the second's model folder."""
     card = ModelCard(
         name=backbone,
         backbone=backbone,
         origin=ORIGIN,
         valid_ranges_mm=((PLANE_POSITIONS_MM[0].item(), PLANE_POSITIONS_MM[-1].item()),),
         storage=STORAGE[backbone],
-        training={"data": "simulated amyloid PET, with a grade for each slice", "subjects": SIZES},
+        training={
+            "data": "simulated amyloid PET, with a grade for each slice",
+            "subjects": {part: design.subjects for part, design in DESIGNS.items()},
+        },
     )
-    checkpoints = work / f"checkpoints-{backbone}"
-    train_on_slices(
-        training, validation, SETTINGS, steps_per_epoch=STEPS_PER_EPOCH, checkpoints=checkpoints, card=card, out=out
+    learnt, refined = work / backbone, work / f"{backbone}-refined"
+    refining = replace(REFINING, start=learnt, epochs=REFINING_EPOCHS[backbone])
+    validation = graded_slices("validation", lambda record: _DEFAULT_POSITIONS[2::6], data, work)
+    for out, settings, parts, positions in (
+        (learnt, LEARNING, ["training"], learning_positions),
+        (refined, refining, ["training", "older scanners"], refining_positions),
+    ):
+        if not (out / CARD_FILE).exists():
+            training = [subject for part in parts for subject in graded_slices(part, positions, data, work)]
+            checkpoints = work / f"checkpoints-{out.name}"
+            train_on_slices(
+                training,
+                validation,
+                settings,
+                steps_per_epoch=STEPS_PER_EPOCH,
+                checkpoints=checkpoints,
+                card=card,
+                out=out,
+            )
+    return refined
+
+
+def balance(trained: Path, data: Path, work: Path, out: Path) -> None:
+    model = load_model(trained)
+    scans = [record.prepared(work / "validation") for record in cohort("validation", data, work) if not record.refusal]
+    predictions = predict(model, scans)
+    offsets = fit_offsets(predictions.probabilities, predictions.true_grades)
+    weights = model.weights()
+    weights["classifier.bias"] = weights["classifier.bias"] + offsets * model.card.temperature
+    write_model(
+        out, replace(model.card, training=model.card.training | {"offsets": offsets.round(3).tolist()}), weights
     )
 
 
@@ -84,13 +128,11 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds anatomy/")
     parser.add_argument("work", type=Path, help="for the cohorts (3 GB), the checkpoints and the report")
     parser.add_argument("--out", type=Path, help="default: the bundled model's own folder")
-    parser.add_argument("--only", choices=("train", "test"))
     arguments = parser.parse_args()
-    out = arguments.out or ATLAS_FILE.parent / "models" / arguments.backbone
-    if arguments.only != "test":
-        train(arguments.backbone, arguments.data, arguments.work, out)
-    if arguments.only != "train":
-        test(arguments.data, arguments.work, out)
+    data, work = arguments.data, arguments.work
+    out = arguments.out or BUNDLED_FOLDER / arguments.backbone
+    balance(train(arguments.backbone, data, work), data, work, out)
+    test(data, work, out)
 
 
 if __name__ == "__main__":

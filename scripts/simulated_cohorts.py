@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import msgspec
@@ -16,13 +17,29 @@ from bapl.reading import read_scan
 from bapl.result import RegionRead
 from bapl.tracers import TRACERS
 from bapl_train.cohort import PreparedScan
+from bapl_train.simulation import Scanner, Site
 from bapl_train.simulation.cohort import Plan, plan_cohort, prepare_anatomies
 from bapl_train.simulation.label_maps import find_label_maps
 
-SIZES = {"training": 1200, "validation": 180, "test": 360}
-_SEEDS = {"training": 101, "validation": 102, "test": 103}
+
+@dataclass(frozen=True)
+class Design:
+    subjects: int
+    seed: int
+    anatomies: str
+    tracers: tuple[str, ...] = ("fbb",)
+    scanner: Scanner = Scanner()  # noqa: RUF009 (frozen)
+
+
 # The network grades every tracer, so it has to see them all. It is tested on the one that BAPL is defined for.
-_TRAINING_TRACERS = ("fbb", "fbp", "fbb", "pib", "fbb", "fmm", "fbb", "fbp", "fbb", "nav")
+DESIGNS = {
+    "training": Design(1200, 101, "training", ("fbb", "fbp", "fbb", "pib", "fbb", "fmm", "fbb", "fbp", "fbb", "nav")),
+    "older scanners": Design(
+        450, 105, "training", ("fbp", "fbb", "fbp", "pib"), Scanner((5, 8), noise=(0.06, 0.14), scatter=(0.05, 0.25))
+    ),
+    "validation": Design(180, 102, "validation"),
+    "test": Design(360, 103, "test"),
+}
 
 
 @dataclass(frozen=True)
@@ -58,9 +75,9 @@ def anatomies_for(part: str, data: Path, work: Path) -> list[Path]:
 
 def cohort(part: str, data: Path, work: Path) -> list[Record]:
     """Made once and kept in `work / part`."""
-    plans = plan_cohort(SIZES[part], _SEEDS[part], anatomies_for(part, data, work))
-    if part == "training":
-        plans = [replace(plan, tracer=_TRAINING_TRACERS[n % len(_TRAINING_TRACERS)]) for n, plan in enumerate(plans)]
+    design = DESIGNS[part]
+    plans = plan_cohort(design.subjects, design.seed, anatomies_for(design.anatomies, data, work), Site(design.scanner))
+    plans = [replace(plan, tracer=tracer) for plan, tracer in zip(plans, cycle(design.tracers))]
     folder = work / part
     folder.mkdir(exist_ok=True)
     missing = [plan for plan in plans if not (folder / f"{plan.name}.json").exists()]

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from bapl.atlas import GRID_AFFINE, load_atlas
+from bapl.atlas import GRID_AFFINE, GRID_SHAPE, load_atlas
 from bapl.measure import measure
 from bapl.registration import register
 from bapl.registration.locate import rotation
@@ -68,8 +68,14 @@ def test_stripping_the_skull_does_not_matter(clean):
 
 
 def test_a_scan_already_in_mni_space_gives_the_same(clean):
+    volume, registration, expected = clean
+    points = apply_affine(registration.transform.affine, grid_points(GRID_SHAPE, GRID_AFFINE))
+    assert suvr(Volume(volume.sample(points), GRID_AFFINE)) == pytest.approx(expected, 0.01)
+
+
+def test_a_scan_that_was_warped_before_drifts_little_when_warped_again(clean):
     _, registration, expected = clean
-    assert suvr(registration.image) == pytest.approx(expected, 0.01)
+    assert suvr(registration.image) == pytest.approx(expected, 0.02)
 
 
 def test_a_rough_manual_start_rescues_a_scan_that_lies_face_down(clean):

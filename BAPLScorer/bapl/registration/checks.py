@@ -71,7 +71,9 @@ def check_voxel_size(scan: Volume, rough: Fit) -> None:
         if extent.min() > 100 and extent.max() < 900:
             other = locate_head(coarse_copy(rescaled))
             impossible = not SMALLEST_HEAD[0] <= other.transform.head_scale / factor <= LARGEST_HEAD[0]
-            if impossible and head_quality(other) > max(head_quality(rough), CONVINCING):
+            level = dict(zip(other.template.names, other.intensities, strict=True))
+            amyloid_like = level["white"] > WHITE_MATTER_CONTRAST[1] * level["cerebellum"]
+            if impossible and amyloid_like and head_quality(other) > max(head_quality(rough), CONVINCING):
                 raise RefusedError(_IMPOSSIBLE_HEAD)
 
 
@@ -86,7 +88,7 @@ def judge(fit: Fit, image: Volume, quality: RegistrationQuality) -> tuple[str, .
     contrast = _white_matter_contrast(fit)
     # T1 also shows bright white matter, but with sharper edges than PET has, or with less contrast at such edges.
     if _sharpness(image) > (1.42 if contrast > 1.7 else 1.1):
-        raise RefusedError("This looks like an MRI, not a PET scan: its tissue borders are too sharp for PET.")
+        raise RefusedError("This looks like an MRI or a CT, not a PET scan: its tissue borders are too sharp.")
     if contrast < WHITE_MATTER_CONTRAST[0]:
         raise RefusedError(
             "This is not a late amyloid PET: the pons and the cerebellar white matter do not stand out. "
