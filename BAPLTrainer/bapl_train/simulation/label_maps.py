@@ -10,7 +10,11 @@ import scipy.linalg
 
 from bapl.atlas import ATLAS_FILE, GRID_AFFINE, load_tissues
 from bapl.errors import BaplError
-from bapl.registration import register
+from bapl.registration.fit import fit_template
+from bapl.registration.locate import locate_head
+from bapl.registration.prepare import coarse_copy, fine_copy, head_crop
+from bapl.registration.steps import REFINE
+from bapl.registration.template import fine_template
 from bapl.volume import Array, Volume, apply_affine
 from bapl_train.simulation.anatomy import Anatomy, head_points
 from bapl_train.simulation.true_warp import displacement_to_mni
@@ -68,7 +72,7 @@ def cached_anatomy(label_map: Path, cache: Path) -> Path:
 def anatomy_from(label_map: Path) -> Anatomy:
     names, labels = _read(label_map)
     contrast = np.array([0, *(_CONTRAST.get(name, _OUTSIDE_CONTRAST) for name in names)], np.float32)
-    to_native = register(Volume(contrast[labels.data], labels.affine).binned(2).blurred(6)).transform.affine
+    to_native = _affine_from_mni(Volume(contrast[labels.data], labels.affine).canonical())
 
     # Each 2 mm voxel's shares come from eight points within it.
     corners = np.array(np.meshgrid(*[(-0.5, 0.5)] * 3), np.float32).reshape(3, -1).T
@@ -100,6 +104,12 @@ def _read(path: Path) -> tuple[list[str], Volume]:
     if numbers.ndim != 3 or min(present["cortex"], present["white"]) * labels.spacing.prod() < 1e5:
         raise BaplError(f"{path.name} is not a label map with FreeSurfer's labels for cortex and white matter.")
     return list(table), Volume(numbers, labels.affine)
+
+
+def _affine_from_mni(ideal: Volume) -> Array:
+    """The registration's own fit, without the checks that only a real scan has to pass."""
+    rough = locate_head(coarse_copy(ideal)).transform.affine
+    return fit_template(fine_copy(head_crop(ideal, rough)), fine_template(), rough, REFINE).transform.affine
 
 
 def _subdivided(shares: dict[str, Array], mni: Array) -> dict[str, Array]:
