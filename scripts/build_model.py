@@ -32,6 +32,8 @@ STEPS_PER_EPOCH = 320
 LEARNING = Settings(start="imagenet", epochs=10, learning_rate=6e-4, frozen_stages=2)
 REFINING = Settings(learning_rate=3e-4, frozen_stages=2, fixed_norm=False, mixup_beta=0.05, seed=1)
 REFINING_EPOCHS = {"densenet121": 12, "resnet50": 3}
+# What a negative patient counts for in the balance. ResNet50, refined less, over-calls noisy negatives at 1.
+NEGATIVE_WEIGHT = {"densenet121": 1.0, "resnet50": 2.0}
 OBVIOUS_SUVR = 1.45
 
 _DEFAULT_POSITIONS = np.concatenate([slab.slice_positions for slab in DEFAULT_SLABS])
@@ -97,7 +99,7 @@ def balance(trained: Path, data: Path, work: Path, out: Path) -> None:
     model = load_model(trained)
     scans = [record.prepared(work / "validation") for record in cohort("validation", data, work) if not record.refusal]
     predictions = predict(model, scans)
-    offsets = fit_offsets(predictions.probabilities, predictions.true_grades)
+    offsets = fit_offsets(predictions.probabilities, predictions.true_grades, NEGATIVE_WEIGHT[model.card.backbone])
     weights = model.weights()
     weights["classifier.bias"] = weights["classifier.bias"] + offsets * model.card.temperature
     write_model(

@@ -12,8 +12,8 @@ from bapl.registration.template import FINE_STEP, Template
 from bapl.result import RegionRead
 from bapl.volume import Array, Volume, apply_affine, expand, linear_weights
 
-RAISED_LOAD = 0.4
-"""Cortex is raised from this far along the way from amyloid-free grey matter to white matter."""
+RAISED_LOAD = 0.33
+"""Cortex counts as raised from this far along the way from amyloid-free grey matter to white matter."""
 SCORE_SHARES = (0.15, 0.5)
 """The shares of a region's cortex that must be raised for the scores 2 and 3."""
 LOAD_SMOOTHING_MM = 12.0

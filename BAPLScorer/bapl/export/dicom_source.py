@@ -15,6 +15,7 @@ from bapl.volume import RAS_TO_LPS, Array, Volume
 
 # highdicom fails where one of these is missing or malformed, as after de-identification, and puts odd names into
 # warnings. So it is shown blanks, and the exports get the source's own values afterwards.
+_UTF_8 = "ISO_IR 192"
 _IDENTITY = (
     "PatientName",
     "PatientID",
@@ -47,7 +48,7 @@ class SourceSeries:
         return orientations.apply_orientation(frames.T, self.orientation).T
 
     def identify(self, export: Dataset) -> None:
-        export.SpecificCharacterSet = "ISO_IR 192"
+        export.SpecificCharacterSet = _UTF_8
         for element in self.identity:
             export.add(element)
 
@@ -62,6 +63,8 @@ def read_source(scan: Scan) -> SourceSeries:
 
     first = headers[0]
     first.decode()  # its text is written out again in UTF-8
+    for header in headers:
+        header.SpecificCharacterSet = _UTF_8  # highdicom 0.28 copies this, and rejects the older Asian sets
     identity = [first[keyword] for keyword in _IDENTITY if keyword in first]
     for keyword in _IDENTITY:
         first.add_new(keyword, dictionary_VR(keyword), None)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from bapl.atlas import REGIONS
-from bapl.measure import RAISED_LOAD, SCORE_SHARES
+from bapl.measure import SCORE_SHARES
 from bapl.volume import Array
 from bapl_train.simulation.anatomy import HEAD_SHAPE, Cortex
 from bapl_train.simulation.fields import blob, smooth_field
@@ -26,7 +26,8 @@ _EARLY_SITES = ((6, -55, 34), (6, 45, -5), (30, 45, 15), (58, -28, -15), (48, -5
 class Readers:
     """The rule by which a site's readers grade the true uptake."""
 
-    raised_load: float = RAISED_LOAD
+    raised_load: float = 0.4
+    """Spread evenly, this is about 30 Centiloid. It measures a little lower, since atrophy thins the cortex."""
     score_shares: tuple[float, float] = SCORE_SHARES
 
 
