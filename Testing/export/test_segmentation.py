@@ -10,8 +10,8 @@ from bapl.errors import BaplError
 from bapl.export import read_result
 from bapl.export.colours import SCORE_COLOURS
 from bapl.export.grid_map import patient_map
-from bapl.export.segmentation import write_outlines, write_segmentation
-from bapl.export.segments import outline_segments, region_id, result_segments
+from bapl.export.segmentation import write_segmentation
+from bapl.export.segments import region_id, result_segments
 from bapl.export.tags import RESULT_TAG, decode_result
 from bapl.slabs import DEFAULT_SLABS, Slab
 from bapl.volume import Volume, apply_affine, grid_points
@@ -87,11 +87,10 @@ def test_a_field_of_view_that_cuts_the_brain_cuts_the_segments(segments, analysi
     )
 
 
-def test_segments_and_outlines_in_mni_space_are_the_atlas_itself(analysis, tmp_path, read_segments):
+def test_segments_in_mni_space_are_the_atlas_itself(analysis, tmp_path, read_segments):
     write_segmentation(analysis, tmp_path / "mni.seg.nrrd", space="mni")
-    write_outlines(analysis, tmp_path / "outlines.seg.nrrd", space="mni")
-    written = read_segments(tmp_path / "mni.seg.nrrd") | read_segments(tmp_path / "outlines.seg.nrrd")
-    for segment in [*result_segments(analysis)[3:], *outline_segments()]:
+    written = read_segments(tmp_path / "mni.seg.nrrd")
+    for segment in result_segments(analysis)[3:]:
         np.testing.assert_array_equal(written[segment.id].mask.data, segment.mask)
         np.testing.assert_allclose(written[segment.id].mask.affine, GRID_AFFINE)
 
@@ -121,6 +120,6 @@ def test_every_code_is_in_the_dicom_dictionary(analysis):
         for group in (codes.cid7150, codes.cid7151, codes.cid244)
         for code in group.concepts.values()
     }
-    for segment in [*result_segments(analysis), *outline_segments()]:
+    for segment in result_segments(analysis):
         for term in filter(None, vars(segment.terminology).values()):
             assert (term.value, term.scheme, term.meaning.lower()) in known

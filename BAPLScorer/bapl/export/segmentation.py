@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, Literal
 import numpy as np
 
 from bapl.export.grid_map import GridMap, mni_map, patient_map
-from bapl.export.segments import Segment, outline_segments, result_segments
+from bapl.export.segments import Segment, result_segments
 from bapl.export.tags import result_tags
 from bapl.files import written_whole
 from bapl.volume import RAS_TO_LPS, Array, apply_affine
@@ -27,11 +27,6 @@ def write_segmentation(analysis: Analysis, path: Path, *, space: Space = "patien
     `quick` is for a file that is loaded at once: it holds only the box around the brain, uncompressed.
     """
     _write(path, _grid(analysis, space), result_segments(analysis), result_tags(analysis.result), quick)
-
-
-def write_outlines(analysis: Analysis, path: Path, *, space: Space = "patient", quick: bool = False) -> None:
-    """The template's brain, ventricles and cerebellum, whose outlines over the scan show the registration."""
-    _write(path, _grid(analysis, space), outline_segments(), {}, quick)
 
 
 def _grid(analysis: Analysis, space: Space) -> GridMap:

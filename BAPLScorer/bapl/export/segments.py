@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from bapl.atlas import load_atlas
-from bapl.export.colours import OUTLINE_COLOURS, RAISED_COLOUR, REFERENCE_COLOUR, SCORE_COLOURS, Colour
+from bapl.export.colours import RAISED_COLOUR, REFERENCE_COLOUR, SCORE_COLOURS, Colour
 from bapl.export.parts import scored
-from bapl.export.pictures import PLANE_AXES, template_outlines
+from bapl.export.pictures import PLANE_AXES
 from bapl.export.terminology import Terminology, terminology
 from bapl.result import RegionRead, SlabVote
 from bapl.slabs import Slab
@@ -61,20 +61,6 @@ def result_segments(analysis: Analysis) -> list[Segment]:
             reference,
         ),
         Segment(RAISED_ID, "Raised cortex", "raised", RAISED_COLOUR, terminology("raised"), raised),
-    ]
-
-
-def outline_segments() -> list[Segment]:
-    return [
-        Segment(
-            f"outline-{name.replace(' ', '-')}",
-            f"Template {name}",
-            "outline",
-            OUTLINE_COLOURS[name],
-            terminology(name),
-            mask,
-        )
-        for name, mask in template_outlines().items()
     ]
 
 
