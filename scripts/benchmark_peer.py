@@ -139,7 +139,6 @@ def main() -> None:
     parser.add_argument("--dcccpy", help='the command that `pip install "dcccpy[linux-runtime]"` gives')
     parser.add_argument("--brainsfit", help="Slicer's BRAINSFit executable")
     parser.add_argument("--simulated", type=int, default=200, help="for bapl alone")
-    parser.add_argument("--simulated-for-all", type=int, default=6)
     parser.add_argument("--only", choices=("error", "speed"))
     arguments = parser.parse_args()
     data, work = arguments.data, arguments.work
@@ -160,7 +159,6 @@ def main() -> None:
         print("| Scans | Count | Program | Mean SUVR error | Largest | Bias | No result |\n" + "|---" * 7 + "|")
         error_rows("Real, native", native_scans(data), scan, peers, engine)
         error_rows("Real, re-posed", reposed_scans(data, poses=1), scan, peers, engine)
-        error_rows("Simulated", simulated_scans(data, work, arguments.simulated_for_all), scan, peers, engine)
         error_rows("Simulated", simulated_scans(data, work, arguments.simulated), scan, {}, None)
     if arguments.only != "error":
         speed_rows(data, scan, peers)

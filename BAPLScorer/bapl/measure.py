@@ -78,10 +78,15 @@ def _cortical_load(suvr: Array, white: float, template: Template) -> Array:
     amyloid_free = grey * (grey_share + 0.55 * fluid_share) + white * white_share
     weights = cortex**2
     excess, full = (
-        Volume(weights * part, template.affine).blurred(LOAD_SMOOTHING_MM).data
+        _smoothed_by_hemisphere(weights * part, template.affine)
         for part in (coarse - amyloid_free, cortex * max(white - grey, 0.5 * grey))
     )
     load = excess / np.maximum(full, 1e-3)
     return expand(
         load[None], [linear_weights(np.arange(n) / FINE_STEP, m) for n, m in zip(GRID_SHAPE, load.shape, strict=True)]
     )[0]
+
+
+def _smoothed_by_hemisphere(values: Array, affine: Array) -> Array:
+    """Smoothing across the midline would lend one side's plaque to the other."""
+    return np.concatenate([Volume(half, affine).blurred(LOAD_SMOOTHING_MM).data for half in np.split(values, 2)])
