@@ -26,10 +26,12 @@ def run(arguments: argparse.Namespace) -> int:
 
     analysis = analyse(arguments.path or bapl.SAMPLE_SCAN, scoring_options(arguments, arguments.series))
     result = analysis.result
-    print(result.to_json() if arguments.json else summary(result))
-    if arguments.out:
-        from bapl.export import write_exports
+    try:
+        if arguments.out:
+            from bapl.export import write_exports
 
-        paths = write_exports(analysis, arguments.out)
-        print(f"Wrote to {paths[0].parent}: {', '.join(path.name for path in paths)}", file=sys.stderr)
+            paths = write_exports(analysis, arguments.out)
+            print(f"Wrote to {paths[0].parent}: {', '.join(path.name for path in paths)}", file=sys.stderr)
+    finally:  # a closed pipe must not cost the exports, nor a full disk the result
+        print(result.to_json() if arguments.json else summary(result))
     return EXIT_REFUSED if result.status == "refused" else 0
