@@ -7,6 +7,7 @@ from bapl.measure import Measurement
 from bapl.registration import Registration
 from bapl.result import ModelSummary, NetworkRead, RegionRead, Result
 from bapl.scan import Scan
+from bapl.summary import centiloid_words, centiloid_zone
 from bapl.tracers import BAPL_TRACER, CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE, TRACERS
 
 CLEAR_MAJORITY = 8
@@ -49,16 +50,15 @@ def decide(
 
 
 def centiloid_doubts(grade: int, centiloid: float) -> Iterator[str]:
-    if centiloid < CENTILOID_NEGATIVE_BELOW:
-        if grade > 1:
-            yield f"The network reads the scan as positive, but Centiloid is negative ({centiloid:.0f})."
-    elif centiloid <= CENTILOID_POSITIVE_ABOVE:
+    zone, shown = centiloid_zone(centiloid), centiloid_words(centiloid)
+    read = "negative" if grade == 1 else "positive"
+    if zone == "intermediate":
         yield (
-            f"Centiloid is intermediate ({centiloid:.0f}): "
+            f"Centiloid is intermediate ({shown}): "
             f"{CENTILOID_NEGATIVE_BELOW:.0f} to {CENTILOID_POSITIVE_ABOVE:.0f} neither excludes nor confirms amyloid."
         )
-    elif grade == 1:
-        yield f"The network reads the scan as negative, but Centiloid is positive ({centiloid:.0f})."
+    elif zone != read:
+        yield f"The network reads the scan as {read}, but Centiloid is {zone} ({shown})."
 
 
 def regional_doubts(grade: int, regions: tuple[RegionRead, ...]) -> Iterator[str]:

@@ -27,6 +27,11 @@ def centiloid_zone(centiloid: float) -> str:
     return "intermediate" if centiloid <= CENTILOID_POSITIVE_ABOVE else "positive"
 
 
+def centiloid_words(centiloid: float) -> str:
+    """A whole number, unless rounding would carry it into another zone."""
+    return str(round(centiloid) if centiloid_zone(round(centiloid)) == centiloid_zone(centiloid) else centiloid)
+
+
 def tracer_words(result: Result) -> str:
     if result.tracer is None:
         return "unknown"
@@ -40,12 +45,12 @@ def summary(result: Result) -> str:
     lines = [result.input.name, headline(result)]
     if result.network is None or result.model is None or result.centiloid is None:
         return "\n".join(lines + reasons)
-    zone = centiloid_zone(result.centiloid)
+    centiloid, zone = centiloid_words(result.centiloid), centiloid_zone(result.centiloid)
     lines += [
         f"Status     {STATUS_WORDS[result.status]}",
         *reasons,
         f"Tracer     {tracer_words(result)}",
-        f"Centiloid  {round(result.centiloid)} ({zone}; {result.centiloid_calibration}), SUVR {result.suvr:.2f}",
+        f"Centiloid  {centiloid} ({zone}; {result.centiloid_calibration}), SUVR {result.suvr:.2f}",
         "Slabs      " + ", ".join(f"{slab.name}: {slab.grade}" for slab in result.network.slabs),
         "",
         f"{'Region':<34}{'Side':<7}SUVR  Raised  Score",

@@ -54,6 +54,9 @@ def test_a_unanimous_but_unsure_vote_is_close():
         (3, 30.1, ""),
         (1, 31, "positive (31)"),
         (2, 4, "negative (4)"),
+        (2, 9.6, "negative (9.6)"),
+        (2, -0.3, "negative (0)"),
+        (1, 30.4, "positive (30.4)"),
     ],
 )
 def test_centiloid_is_weighed_against_the_network(grade, centiloid, words):

@@ -3,12 +3,14 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import bapl
 from bapl.cli.main import main
+from bapl.summary import summary
 
 STORED = Path(__file__).parent / "data" / "result-format-1.json"
 
@@ -65,6 +67,10 @@ def test_a_wrong_option_is_a_message_and_no_result(capsys, option):
 def test_exports_leave_standard_output_to_the_json(capsys, tmp_path):
     _, result = score_json(capsys, "--sample", "--out", tmp_path)
     assert json.loads(next(tmp_path.glob("*/result.json")).read_bytes()) == result
+
+
+def test_the_summary_never_rounds_a_centiloid_into_another_zone():
+    assert "Centiloid  9.6 (negative;" in summary(replace(bapl.Result.from_json(STORED.read_bytes()), centiloid=9.6))
 
 
 def test_a_stored_result_of_format_1_opens_whole():

@@ -34,7 +34,7 @@ from bapl.files import written_whole
 from bapl.measure import SCORE_SHARES
 from bapl.result import Result
 from bapl.scan import Scan
-from bapl.summary import PLAQUE_LOAD, STATUS_WORDS, centiloid_zone, impression, tracer_words
+from bapl.summary import PLAQUE_LOAD, STATUS_WORDS, centiloid_words, centiloid_zone, impression, tracer_words
 from bapl.tracers import CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE
 
 if TYPE_CHECKING:
@@ -165,8 +165,7 @@ def _draw_result(sheet: Sheet, top: float, result: Result) -> None:
         x += width + 4
 
     x, width = _MARGIN + 262, _WIDTH - 277
-    rounds_across_a_threshold = centiloid_zone(round(centiloid)) != centiloid_zone(centiloid)
-    value = f"Centiloid {centiloid if rounds_across_a_threshold else round(centiloid)}"
+    value = f"Centiloid {centiloid_words(centiloid)}"
     sheet.text(x, top + 12, value, 14, bold=True)
     calibration = scored(result.centiloid_calibration).split()[0]  # the method gives the whole description
     remark = f"{centiloid_zone(centiloid)}, {calibration}; SUVR {result.suvr:.2f}"
