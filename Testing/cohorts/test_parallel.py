@@ -34,6 +34,15 @@ def test_a_job_that_crashed_is_tried_again(tmp_path):
     assert done.result() == tmp_path / "mark"
 
 
+def test_a_job_that_hangs_is_stopped_and_the_next_one_runs(tmp_path):
+    hung, after = run_jobs(act, [("wait", tmp_path), ("echo", 1)], workers=1, time_limit_s=1)
+    assert isinstance(hung.error, WorkerCrashedError)
+    assert "stopped after 1 s" in str(hung.error)
+    [(process, _)] = started(tmp_path)
+    assert has_ended(process)
+    assert after.result() == 1
+
+
 def test_threads_are_limited_in_the_workers(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "64")
     assert [done.value for done in run_jobs(act, [("threads", 0)])] == ["1"]

@@ -18,6 +18,9 @@ from bapl.options import Options
 from bapl.parallel import run_jobs
 from bapl.progress import Progress
 
+SCAN_TIME_LIMIT_S = 30 * 60
+"""For a scan that hangs. It leaves room for a very large one on a slow network drive."""
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -25,7 +28,7 @@ class Batch:
     counts: Counter[str]
     """Scans by status."""
     failed: int
-    """Those of the refused that crashed or met an error of the program."""
+    """Those of the refused that crashed, hung or met an error of the program."""
     resumed: int
     """Scans whose result an earlier run had stored."""
     store: Store
@@ -74,11 +77,9 @@ def score_batch(
             raise BaplError(f"{error.filename} cannot be replaced. Close any program that has it open.") from error
         resumed, failed = len(sources) - len(waiting), 0
         score = partial(score_source, Plan(options, settings, store.staging))
+        jobs = run_jobs(score, waiting, workers=workers, scheduler=scheduler, time_limit_s=SCAN_TIME_LIMIT_S)
         try:
-            with (
-                Progress("Scoring", len(sources), resumed, quiet=quiet) as progress,
-                closing(run_jobs(score, waiting, workers=workers, scheduler=scheduler)) as jobs,
-            ):
+            with Progress("Scoring", len(sources), resumed, quiet=quiet) as progress, closing(jobs):
                 for done in jobs:
                     record = record_of_error(done.job, settings, done.error) if done.error else done.result()
                     store.keep(done.job, record)

@@ -41,8 +41,8 @@ class ClusterPool:
         self._said_waiting = not threads
         return max(1, sum(threads.values()) // self._threads if self._threads else len(threads))
 
-    def submit(self, request: bytes) -> Any:
-        return self._client.submit(_run, request, self._threads, VERSION, pure=False)
+    def submit(self, request: bytes, time_limit_s: float | None) -> Any:
+        return self._client.submit(_run, request, time_limit_s, self._threads, VERSION, pure=False)
 
     def reply(self, future: Any) -> bytes:
         from distributed import KilledWorker
@@ -63,7 +63,7 @@ class ClusterPool:
         return BaplError(f"The Dask scheduler at {self._address} was lost. Run the same command again to resume.")
 
 
-def _run(request: bytes, threads: int | None, version: str) -> bytes:
+def _run(request: bytes, time_limit_s: float | None, threads: int | None, version: str) -> bytes:
     from distributed import get_worker
 
     if version != VERSION:
@@ -74,7 +74,7 @@ def _run(request: bytes, threads: int | None, version: str) -> bytes:
         worker = Worker(host.state.nthreads)
         try:  # a job that was moved from a lost worker waits its turn
             with _closed_if_cancelled(worker, task), _whole_worker:
-                return worker.run(request)
+                return worker.run(request, time_limit_s)
         finally:
             worker.close()  # the next job may come on another thread, and will want the memory
     kept: Worker | None = getattr(_of_this_thread, "worker", None)
@@ -83,7 +83,7 @@ def _run(request: bytes, threads: int | None, version: str) -> bytes:
             kept.close()
         kept = _of_this_thread.worker = Worker(threads)
     with _closed_if_cancelled(kept, task):
-        return kept.run(request)
+        return kept.run(request, time_limit_s)
 
 
 @contextmanager

@@ -36,7 +36,7 @@ class Finished(Generic[Job, Value]):
 
 class Pool(Protocol):
     def capacity(self) -> int: ...
-    def submit(self, request: bytes) -> Any: ...
+    def submit(self, request: bytes, time_limit_s: float | None) -> Any: ...
     def reply(self, future: Any) -> bytes: ...
     def close(self) -> None: ...
 
@@ -54,12 +54,14 @@ def run_jobs(
     workers: int | None = None,
     scheduler: str | None = None,
     threads: int | None = 1,
+    time_limit_s: float | None = None,
 ) -> Generator[Finished[Job, Value], None, None]:
     """Yield each job as it finishes. Closing the generator stops the workers.
 
     `function` is a module's function, or a `functools.partial` of one. Jobs are drawn only as workers fall free.
     Each worker's numerical libraries get `threads` threads, and by default the workers fill the cores.
     With `threads=None` a job gets a whole Dask worker, or its share of this computer's cores.
+    A job that runs past `time_limit_s` is stopped, and ends in WorkerCrashedError.
     """
     if workers is not None and workers < 1:
         raise BaplError("The number of workers must be at least 1.")
@@ -78,7 +80,7 @@ def run_jobs(
     with closing(pool):
         while True:
             for job in islice(waiting, max(0, pool.capacity() - len(running))):
-                future = pool.submit(pickle.dumps((function, job)))
+                future = pool.submit(pickle.dumps((function, job)), time_limit_s)
                 running[future] = job
                 future.add_done_callback(done.put)
             if not running:
@@ -99,8 +101,8 @@ class _LocalPool:
     def capacity(self) -> int:
         return len(self._workers)
 
-    def submit(self, request: bytes) -> Any:
-        return self._waiters.submit(self._run, request)
+    def submit(self, request: bytes, time_limit_s: float | None) -> Any:
+        return self._waiters.submit(self._run, request, time_limit_s)
 
     def reply(self, future: Any) -> bytes:
         return bytes(future.result())
@@ -110,9 +112,9 @@ class _LocalPool:
             worker.close()
         self._waiters.shutdown(cancel_futures=True)
 
-    def _run(self, request: bytes) -> bytes:
+    def _run(self, request: bytes, time_limit_s: float | None) -> bytes:
         worker = self._idle.pop()
         try:
-            return worker.run(request)
+            return worker.run(request, time_limit_s)
         finally:
             self._idle.append(worker)

@@ -13,9 +13,10 @@ import subprocess
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
 
 from bapl.errors import BaplError
-from bapl.progress import take_stdin
+from bapl.progress import format_duration, take_stdin
 
 ATTEMPTS = 2
 _READY = b"bapl worker ready\n"
@@ -23,7 +24,7 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS
 
 
 class WorkerCrashedError(BaplError):
-    """The job ended its process each time it was tried."""
+    """The job ended its process each time it was tried, or ran past its time limit."""
 
 
 class Worker:
@@ -33,18 +34,22 @@ class Worker:
         self.closed = False
         self._lock = threading.Lock()
 
-    def run(self, request: bytes) -> bytes:
+    def run(self, request: bytes, time_limit_s: float | None = None) -> bytes:
         """From a pickled (function, job) to a pickled (value, error)."""
         for _ in range(ATTEMPTS):
             process = self._running_process()
             assert process.stdin
             assert process.stdout
-            try:
-                pickle.dump(request, process.stdin)
-                process.stdin.flush()
-                return bytes(pickle.load(process.stdout))
-            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-                self._end_process()
+            with self._ended_after(time_limit_s) as overdue:
+                try:
+                    pickle.dump(request, process.stdin)
+                    process.stdin.flush()
+                    return bytes(pickle.load(process.stdout))
+                except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+                    self._end_process()
+            if time_limit_s and overdue.is_set():
+                cause = f"The work on this was stopped after {format_duration(time_limit_s)}. A drive may have stalled."
+                return pickle.dumps((None, WorkerCrashedError(cause)))
         cause = f"The process working on this ended abruptly, twice (code {process.returncode}). Memory may be short."
         return pickle.dumps((None, WorkerCrashedError(cause)))
 
@@ -52,6 +57,22 @@ class Worker:
         """Stop at once, also from another thread and in the middle of a job."""
         self.closed = True
         self._end_process()
+
+    @contextlib.contextmanager
+    def _ended_after(self, seconds: float | None) -> Iterator[threading.Event]:
+        """End the process if the block lasts longer. The event says whether that happened."""
+        left, overdue = threading.Event(), threading.Event()
+
+        def watch() -> None:
+            if not left.wait(seconds):
+                overdue.set()
+                self._end_process()
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield overdue
+        finally:
+            left.set()
 
     def _running_process(self) -> "subprocess.Popen[bytes]":
         with self._lock:
