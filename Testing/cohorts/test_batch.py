@@ -2,6 +2,7 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 import bapl
@@ -10,6 +11,7 @@ from bapl.calibration import Calibration, Fit
 from bapl.errors import BaplError
 from bapl.network import load_model
 from bapl.reading import read_scan
+from bapl.volume import Volume
 from support.dicom_series import write_dicom_series
 
 pytestmark = pytest.mark.usefixtures("scored_here")
@@ -52,6 +54,18 @@ def test_a_bids_dataset_gives_its_pet_scans_alone(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / f"{name}.nii.gz").touch()
     assert [one.name for one in list_sources(tmp_path)] == ["sub-1/pet/sub-1_pet.nii.gz", "sub-2/pet/sub-2_pet.nii.gz"]
+
+
+def test_a_shells_wildcard_gives_each_scan_once(tmp_path):
+    for name in ("a.nii", "a.json", "a.hdr", "a.img", "b.hdr", "b.img", "b.mat", "notes.pdf"):
+        (tmp_path / name).touch()
+    volume = Volume(np.ones((8, 8, 8)), np.eye(4))
+    frames = [write_dicom_series(volume, tmp_path, start_minutes=start, duration_minutes=5) for start in (90, 95)]
+    other_patient = write_dicom_series(volume, tmp_path, PatientID="other")
+    listed = {source.path for source in list_sources(tmp_path.iterdir())}
+    assert {path.name for path in listed if path.suffix != ".dcm"} == {"a.nii", "a.hdr", "b.hdr", "notes.pdf"}
+    assert len(listed & {*frames[0], *frames[1]}) == len(listed & {*other_patient}) == 1
+    assert len(list_sources([tmp_path / "a.nii", tmp_path / "a.img"])) == 2
 
 
 @pytest.mark.parametrize(

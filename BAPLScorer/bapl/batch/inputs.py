@@ -31,7 +31,7 @@ class Source:
 def list_sources(inputs: Inputs, *, identify: bool = False) -> list[Source]:
     """Each scan once, in the order given."""
     sources: dict[str, Source] = {}
-    for given in [inputs] if isinstance(inputs, str | Path) else inputs:
+    for given in _without_repeated_files([inputs] if isinstance(inputs, str | Path) else list(inputs)):
         for source in [given] if isinstance(given, Source) else _sources_in(Path(given), identify):
             first = sources.setdefault(key := source.key, source)
             if first.tracer and source.tracer and first.tracer != source.tracer:
@@ -42,10 +42,24 @@ def list_sources(inputs: Inputs, *, identify: bool = False) -> list[Source]:
     return _named(list(sources.values()))
 
 
+def _without_repeated_files(inputs: list[str | Path | Source]) -> list[str | Path | Source]:
+    files = {given: _absolute(given) for given in inputs if not isinstance(given, Source) and Path(given).is_file()}
+    if len(files) < 2:
+        return inputs
+    from bapl.reading import repeated_files
+
+    repeated = repeated_files(list(files.values()))
+    return [given for given in inputs if isinstance(given, Source) or files.get(given) not in repeated]
+
+
+def _absolute(path: str | Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100, as a link must keep its own name and its sidecar
+
+
 def _sources_in(given: Path, identify: bool) -> list[Source]:
     if not given.exists():
         raise BaplError(f"There is no file or folder {given}.")
-    path = Path(os.path.abspath(given))  # noqa: PTH100, as a link must keep its own name and its sidecar
+    path = _absolute(given)
     if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
         sources = _sources_in_table(path, identify)
     elif path.is_dir():

@@ -1,7 +1,8 @@
 """Finds the scans in a folder tree or a BIDS dataset."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +49,24 @@ def find_scans(folder: str | Path) -> list[FoundScan]:
         found += [FoundScan(path, series) for path in archives for series in scans_in_archive(path)]
         found += [FoundScan(path, series) for path, series in scans_in_files(loose)]
     return sorted(found, key=lambda scan: (scan.path, scan.series or ""))
+
+
+def repeated_files(files: Sequence[Path]) -> set[Path]:
+    """Those of these absolute paths that are parts of a scan for which another of them stands.
+
+    A shell's `*` lists every part: a sidecar, the voxels beside a header, each slice of a DICOM series.
+    """
+    images, others = _split(files)
+    repeated: set[Path] = set()
+    for image in images:
+        with suppress(OSError):  # reading the scan will name the cause
+            is_pair = has_suffix(image, PAIR_HEADER_SUFFIXES)
+            repeated |= {part for part in source_files(image) if is_pair or not has_suffix(part, PAIR_VOXEL_SUFFIXES)}
+    if len(loose := [path for path in others if _may_be_dicom(path)]) > 1:
+        from bapl.reading.dicom.survey import repeated_instances
+
+        repeated |= repeated_instances(loose)
+    return repeated.intersection(files).difference(images)
 
 
 def source_files(path: str | Path) -> list[Path]:

@@ -22,7 +22,7 @@ def scans_in_archive(path: Path) -> list[str | None]:
         return [None]
     if not listing.series:
         return [None] if listing.unreadable else []
-    uids = [_uid(scan) for scan in _scans(listing.series)]
+    uids = [scan[0].uid for scan in _scans(listing.series)]
     return [None] if len(uids) == 1 else list(uids)
 
 
@@ -36,9 +36,20 @@ def scans_in_files(files: list[Path]) -> list[tuple[Path, str | None]]:
     for place, scan in enumerate(scans):
         folder = Path(os.path.commonpath(_folders(scan)))
         shared = any(other != place for other in _owners_under(folder, owners))
-        found.append((folder, _uid(scan) if shared else None))
+        found.append((folder, scan[0].uid if shared else None))
     readable = {Path(file).parent for series in listing.series for file in series.files}
     return found + [(folder, None) for folder in {Path(file).parent for file in listing.unreadable} - readable]
+
+
+def repeated_instances(files: list[Path]) -> set[Path]:
+    """All but one of the files that a scan has in a folder, since any of them stands for the whole."""
+    with open_store(None) as store:
+        found = list_series(store, map(str, files), within_limits=False).series
+    repeated: set[Path] = set()
+    for scan in (*(candidate.series for candidate in candidates(found)), *((series,) for series in found)):
+        paths = [Path(file) for series in scan for file in series.files]
+        repeated |= set(paths) - set({path.parent: path for path in reversed(paths)}.values())
+    return repeated
 
 
 def _scans(all_series: list[Series]) -> Iterator[tuple[Series, ...]]:
@@ -59,7 +70,3 @@ def _owners_under(folder: Path, owners: list[tuple[Path, int]]) -> Iterator[int]
 
 def _folders(scan: tuple[Series, ...]) -> list[Path]:
     return sorted({Path(file).parent for series in scan for file in series.files})
-
-
-def _uid(scan: tuple[Series, ...]) -> str:
-    return scan[0].uid
