@@ -203,7 +203,7 @@ class Workstation(VTKObservationMixin):
         record, result, fingerprint = self.record, self.graded, self._selection.fingerprint
         assert record is not None
         assert result is not None
-        analysis = {"stored": record.analysis, "result": result.to_json(), "brainsfit": self.brainsFit}
+        analysis = {"stored": record.analysis, "result": result.to_json()}
 
         def onFirstReply(reply: Message) -> None:
             if "forgotten" not in reply:

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -19,15 +19,16 @@ from bapl.export.pictures import white_level
 from bapl.export.segmentation import write_segmentation
 from bapl.network import Model, load_model
 from bapl.options import Options
-from bapl.pipeline import Analysis, Progress, analyse, interpret, normalise
+from bapl.pipeline import Analysis, Progress, analyse, interpret
+from bapl.registration import MniTransform
 from bapl.result import InputIdentity, Result
 from bapl.slabs import SLICE_STEP_MM, SLICES_PER_SLAB
 from BAPLScorerLib.worker import images, sources
 from BAPLScorerLib.worker.brainsfit import BrainsFit
 from BAPLScorerLib.worker.messages import Message
+from BAPLScorerLib.worker.restoring import normalised_as_saved
 
 _KEPT_ANALYSES = 3
-_SUVR_TOLERANCE = 0.002
 
 
 class _ForgottenError(Exception):
@@ -91,7 +92,9 @@ class Jobs:
             return {"result": Result("refused", (str(refusal),), InputIdentity(volume["name"])).to_json()}
         if start and source.is_misplaced:
             raise BaplError("Slicer has not placed this volume as its file says. To align it, use the Load button.")
-        analysis = analyse(source.scan, options, progress=self._progress, **self._registration(brainsfit, start))
+        self._engine = BrainsFit(brainsfit, self._folder) if brainsfit else None
+        manual = None if start is None else np.array(start)
+        analysis = analyse(source.scan, options, engine=self._engine, start=manual, progress=self._progress)
         reply: Message = {"result": analysis.result.to_json(), "origin": source.origin}
         if analysis.normalised is None:
             return reply
@@ -108,7 +111,7 @@ class Jobs:
                 "affine": transform.affine.tolist(),
                 "warp": transform.warp.tolist(),
                 "white": white,
-                "brainsfit": brainsfit is not None,
+                "brainsfit": brainsfit is not None,  # with `start`, what version 0.1.0 needs to open the scene
                 "start": start,
                 "source": sources.facts(source),
             },
@@ -165,26 +168,20 @@ class Jobs:
             )
         return {"row": row}
 
-    def _registration(self, brainsfit: str | None, start: list | None) -> dict[str, Any]:
-        self._engine = BrainsFit(brainsfit, self._folder) if brainsfit else None
-        return {"engine": self._engine, "start": None if start is None else np.array(start)}
-
     def _keep(self, key: str, analysis: Analysis) -> None:
         self._analyses[key] = analysis
         while len(self._analyses) > _KEPT_ANALYSES:
             self._analyses.popitem(last=False)
 
-    def _recall(self, stored: Message, result: str, brainsfit: str | None, volume: Message | None = None) -> Analysis:
-        """The images behind a result that the scene holds. After a restart they are made again, the same way."""
+    def _recall(self, stored: Message, result: str, volume: Message | None = None) -> Analysis:
+        """The images behind a result that the scene holds. After a restart they are made again."""
         key, saved = stored["key"], Result.from_json(result)
         if key not in self._analyses:
             if volume is None:
                 raise _ForgottenError
             scan = sources.restore(volume, stored["source"], saved)
-            normalised = normalise(scan, **self._registration(stored["brainsfit"] and brainsfit, stored["start"]))
-            if abs(normalised.measurement.suvr - (saved.suvr or 0)) > _SUVR_TOLERANCE:
-                raise BaplError("The saved result cannot be reproduced by this installation. Score the scan again.")
-            self._keep(key, Analysis(saved, scan, normalised))
+            transform = MniTransform(np.array(stored["affine"]), np.array(stored["warp"]))
+            self._keep(key, Analysis(saved, scan, normalised_as_saved(scan, transform, saved)))
         self._analyses.move_to_end(key)
         return replace(self._analyses[key], result=saved)
 
