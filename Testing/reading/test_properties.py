@@ -128,3 +128,10 @@ def test_a_metaimage_that_fails_to_inflate_is_refused(head, tmp_path, name):
     file.write_bytes(content[:5000] + bytes(64) + content[5064:])
     with pytest.raises(RefusedError, match="damaged"):
         read_scan(tmp_path / name)
+
+
+def test_a_compressed_metaimage_with_fewer_voxels_than_its_header_says_is_refused(block, tmp_path):
+    sitk.WriteImage(to_itk(block), str(path := tmp_path / "a.mha"), useCompression=True)
+    path.write_bytes(path.read_bytes().replace(b"DimSize = 12 10 9", b"DimSize = 12 10 18"))
+    with pytest.raises(RefusedError, match="damaged"):
+        read_scan(path)

@@ -1,8 +1,10 @@
 """NRRD and MetaImage files, and SimpleITK images in memory."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -37,7 +39,7 @@ def open_itk_file(path: Path) -> Acquisition:
 
     def read_frames(indices: Sequence[int]) -> Iterator[Array]:
         if not is_nrrd:
-            _check_compressed_voxels(path, start)
+            _check_compressed_voxels(path, start, math.prod(shape) * frame_count * _voxel_type(reader).itemsize)
         return _frames(reader.Execute(), indices)
 
     doubts = () if oriented else _NO_ORIENTATION
@@ -54,25 +56,32 @@ def from_simpleitk(image: sitk.Image) -> Acquisition:
     )
 
 
-def _check_compressed_voxels(path: Path, start: bytes) -> None:
-    """When a MetaImage fails to inflate, ITK returns whatever was in memory and raises nothing."""
+def _check_compressed_voxels(path: Path, start: bytes, expected_bytes: int) -> None:
+    """When a MetaImage fails to inflate or comes out short, ITK fills the rest from memory and raises nothing."""
     voxels = _METAIMAGE_VOXELS.search(start)
     if voxels is None or not _METAIMAGE_COMPRESSED.search(start, endpos=voxels.start()):
         return
     name = voxels[1].strip().decode()
     with (path if name.upper() == "LOCAL" else path.parent / name).open("rb") as stream:
         stream.seek(voxels.end() if name.upper() == "LOCAL" else 0)
-        check_unpacked(inflated_size(stream, ZLIB_OR_GZIP, MAX_WHOLE_FILE_BYTES), MAX_WHOLE_FILE_BYTES)
+        size = inflated_size(stream, ZLIB_OR_GZIP, MAX_WHOLE_FILE_BYTES)
+    check_unpacked(size, MAX_WHOLE_FILE_BYTES)
+    if size < expected_bytes:
+        raise EOFError
 
 
 def _checked_size(image: sitk.Image | sitk.ImageFileReader, components: int) -> tuple[tuple[int, int, int], int]:
     """Slicer saves the frames of a sequence as the components of each voxel."""
     if image.GetPixelID() == sitk.sitkVectorUInt8:
         raise RefusedError(COLOUR_IMAGE)
-    voxel_type = sitk.GetArrayFromImage(sitk.Image([1, 1], image.GetPixelID())).dtype
+    voxel_type = _voxel_type(image)
     check_voxel_type(voxel_type)
     size = [*image.GetSize(), 1, 1][: max(3, image.GetDimension())]
     return checked_size([*size, components], voxel_type.itemsize, MAX_WHOLE_FILE_BYTES)
+
+
+def _voxel_type(image: sitk.Image | sitk.ImageFileReader) -> np.dtype[Any]:
+    return sitk.GetArrayFromImage(sitk.Image([1, 1], image.GetPixelID())).dtype
 
 
 def _frames(image: sitk.Image, indices: Sequence[int]) -> Iterator[Array]:
