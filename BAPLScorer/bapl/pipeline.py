@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from bapl.blas import one_blas_thread
-from bapl.calibration import load_calibration
+from bapl.calibration import Calibration, load_calibration
 from bapl.decide import decide
 from bapl.errors import BaplError, RefusedError
 from bapl.measure import Measurement, measure
-from bapl.network import load_model
+from bapl.network import Model, load_model
 from bapl.network.devices import choose_device
 from bapl.options import Options
 from bapl.reading import read_scan, source_name
 from bapl.registration import AffineEngine, Registration, register
 from bapl.result import InputIdentity, Result
 from bapl.scan import Scan
+from bapl.slabs import Slab
 from bapl.volume import Array
 
 Progress = Callable[[str], None]
@@ -50,7 +51,8 @@ def analyse(
     progress: Progress = lambda step: None,
 ) -> Analysis:
     """Run every step on a `Scan` or on anything that `read_scan` takes. `start` is a manual MNI-to-patient affine."""
-    _prepare_model(options)
+    interpreter = _Interpreter.of(options)  # a wrong option should not wait for the long work
+    threading.Thread(target=interpreter.warm_up).start()
     scan = None
     try:
         progress("Reading the scan")
@@ -61,7 +63,7 @@ def analyse(
         identity = scan.identity if scan else InputIdentity(source_name(source))
         return Analysis(Result("refused", (str(refusal),), identity), scan)
     progress("Reading the slabs")
-    return interpret(scan, normalised, options)
+    return interpreter.interpret(scan, normalised)
 
 
 def normalise(scan: Scan, *, engine: AffineEngine | None = None, start: Array | None = None) -> Normalised:
@@ -72,23 +74,30 @@ def normalise(scan: Scan, *, engine: AffineEngine | None = None, start: Array | 
 
 def interpret(scan: Scan, normalised: Normalised, options: Options) -> Analysis:
     """Read the slabs and decide. Call it again to change the slab or the model without registering again."""
-    model = load_model(options.model)
-    network = model.read(normalised.measurement.suvr_image, model.choose_slabs(options.slab), options.device)
-    calibration = load_calibration(options.calibration) if options.calibration else None
-    result = decide(scan, normalised.registration, normalised.measurement, network, model.summary, calibration)
-    return Analysis(result, scan, normalised)
+    return _Interpreter.of(options).interpret(scan, normalised)
 
 
-def _prepare_model(options: Options) -> None:
-    """Report a wrong option before any long work, and load the network while the scan is read and registered."""
-    model = load_model(options.model)
-    model.choose_slabs(options.slab)
-    choose_device(options.device)
-    if options.calibration:
-        load_calibration(options.calibration)
+@dataclass(frozen=True, eq=False)
+class _Interpreter:
+    """What the options name, checked and loaded."""
 
-    def warm_up() -> None:
+    model: Model
+    slabs: tuple[Slab, ...]
+    device: str
+    calibration: Calibration | None
+
+    @classmethod
+    def of(cls, options: Options) -> "_Interpreter":
+        model = load_model(options.model)
+        calibration = load_calibration(options.calibration) if options.calibration else None
+        return cls(model, model.choose_slabs(options.slab), choose_device(options.device), calibration)
+
+    def warm_up(self) -> None:
         with suppress(BaplError):  # reading the slabs raises it again
-            model.warm_up(options.device)
+            self.model.warm_up(self.device)
 
-    threading.Thread(target=warm_up).start()
+    def interpret(self, scan: Scan, normalised: Normalised) -> Analysis:
+        registration, measurement = normalised.registration, normalised.measurement
+        network = self.model.read(measurement.suvr_image, self.slabs, self.device)
+        result = decide(scan, registration, measurement, network, self.model.summary, self.calibration)
+        return Analysis(result, scan, normalised)
