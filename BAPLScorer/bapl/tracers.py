@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bapl.errors import BaplError
+
 CENTILOID_NEGATIVE_BELOW = 10.0
 CENTILOID_POSITIVE_ABOVE = 30.0
 BAPL_TRACER = "fbb"
@@ -29,3 +31,10 @@ TRACERS = {
     "nav": Tracer("NAV4694", 100 / 1.174, -102.8 / 1.174, (50, 70)),
     "pib": Tracer("PiB", 100 / 1.067, -100.9 / 1.067, (50, 70)),
 }
+
+
+def stated_tracer(option: str) -> str:
+    """The key of `TRACERS` that a user's option means."""
+    if option.lower() not in TRACERS:
+        raise BaplError(f"Unknown tracer '{option}'. Choose from {', '.join(TRACERS)}.")
+    return option.lower()

@@ -9,7 +9,6 @@ from bapl.errors import BaplError
 from bapl.options import Options
 from bapl.result import Result
 from bapl.scan import Patient
-from bapl.tracers import TRACERS
 from bapl.version import VERSION
 
 FORMAT_VERSION = 1
@@ -29,11 +28,9 @@ class Settings:
 
     @classmethod
     def of(cls, options: Options, exports: bool, identify: bool) -> "Settings":
-        """Raises BaplError for a wrong option."""
+        """Raises BaplError for a wrong model, slab or calibration."""
         from bapl.network import load_model
 
-        if options.tracer not in (None, *TRACERS):
-            raise BaplError(f"Unknown tracer '{options.tracer}'. Give {', '.join(TRACERS)}.")
         model = load_model(options.model)
         slabs = _digest([(slab.plane, float(slab.position_mm)) for slab in model.choose_slabs(options.slab)])
         calibration = _digest(load_calibration(options.calibration)) if options.calibration else None

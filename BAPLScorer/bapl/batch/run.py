@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from bapl.errors import BaplError
 from bapl.options import Options
 from bapl.parallel import run_jobs
 from bapl.progress import Progress
+from bapl.tracers import stated_tracer
 
 SCAN_TIME_LIMIT_S = 30 * 60
 """For a scan that hangs. It leaves room for a very large one on a slow network drive."""
@@ -66,7 +67,8 @@ def score_batch(
     quiet: bool = False,
 ) -> Batch:
     """Score folders, BIDS datasets, files and tables into `out`, or resume doing so. The options are `bapl batch`'s."""
-    options = _for_any_folder(Options(tracer.lower() if tracer else None, None, model, slab, device, calibration))
+    tracer = stated_tracer(tracer) if tracer else None
+    options = _for_any_folder(Options(tracer, None, model, slab, device, calibration))
     settings = Settings.of(options, exports, identify)
     store = Store(Path(out).resolve())
     sources = list_sources(inputs, identify=identify)
@@ -99,4 +101,4 @@ def _for_any_folder(options: Options) -> Options:
     if model is not None and not (isinstance(model, str) and model.lower() in bundled_models()):
         model = Path(model).expanduser().absolute()
     calibration = Path(options.calibration).absolute() if options.calibration else None
-    return Options(options.tracer, None, model, options.slab, options.device, calibration)
+    return replace(options, model=model, calibration=calibration)

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bapl.errors import BaplError, RefusedError
+from bapl.errors import RefusedError
 from bapl.reading.acquisition import Header
 from bapl.scan import TracerSource
-from bapl.tracers import BAPL_TRACER, TRACERS
+from bapl.tracers import BAPL_TRACER, TRACERS, stated_tracer
 
 HOW_TO_STATE = f"State it with --tracer ({', '.join(TRACERS)}), or with the tracer selector in Slicer."
 
@@ -66,11 +66,7 @@ def names_other_tracer(header: Header) -> bool:
 
 
 def choose_tracer(option: str | None, headers: Sequence[Header]) -> TracerChoice:
-    claims: list[tuple[str, TracerSource]] = []
-    if option is not None:
-        if option.lower() not in TRACERS:
-            raise BaplError(f"Unknown tracer '{option}'. Choose from {', '.join(TRACERS)}.")
-        claims.append((option.lower(), "option"))
+    claims: list[tuple[str, TracerSource]] = [] if option is None else [(stated_tracer(option), "option")]
     unknown = None
     for header in headers:
         source: TracerSource = "sidecar" if header.place == "sidecar" else "header"
