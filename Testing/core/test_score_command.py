@@ -69,6 +69,13 @@ def test_exports_leave_standard_output_to_the_json(capsys, tmp_path):
     assert json.loads(next(tmp_path.glob("*/result.json")).read_bytes()) == result
 
 
+@pytest.mark.parametrize(("arguments", "words"), [([], "score,batch"), (["calibrate", "-h"], "Centiloid on GAAIN's")])
+def test_the_help_names_the_commands_and_keeps_their_capitals(capsys, arguments, words):
+    with pytest.raises(SystemExit):
+        main(arguments)
+    assert words in "".join(capsys.readouterr())
+
+
 def test_the_summary_never_rounds_a_centiloid_into_another_zone():
     assert "Centiloid  9.6 (negative;" in summary(replace(bapl.Result.from_json(STORED.read_bytes()), centiloid=9.6))
 

@@ -1,9 +1,8 @@
 """`bapl batch`."""
 
 import argparse
-from pathlib import Path
 
-from bapl.cli.scoring_options import add_scoring_options
+from bapl.cli.scoring_options import add_destination, add_scoring_options, add_worker_options
 from bapl.summary import STATUS_WORDS
 
 EXIT_SOME_FAILED = 1
@@ -18,18 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="drop results made with other settings or inputs")
     add_worker_options(parser)
     parser.add_argument("--panel", action="store_true", help="stop cleanly when standard input is closed")
-
-
-def add_destination(parser: argparse.ArgumentParser, contents: str) -> None:
-    destination = parser.add_mutually_exclusive_group(required=True)
-    destination.add_argument("--out", type=Path, metavar="DIR", help=f"for {contents}; the same command resumes")
-    destination.add_argument("--list", action="store_true", help="only list the scans that would be scored")
-
-
-def add_worker_options(parser: argparse.ArgumentParser) -> None:
-    where = parser.add_mutually_exclusive_group()
-    where.add_argument("--workers", type=int, metavar="N", help="scans at a time (default: one for each core)")
-    where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the same files")
 
 
 def run(arguments: argparse.Namespace) -> int:

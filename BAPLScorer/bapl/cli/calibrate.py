@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bapl.cli.batch import add_destination, add_worker_options
+from bapl.cli.scoring_options import add_destination, add_worker_options
 from bapl.tracers import TRACERS
 
 EXIT_NOT_STORED = 1

@@ -48,9 +48,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="bapl", description="Read amyloid brain PET.", epilog=RESEARCH_NOTICE)
     parser.add_argument("--version", action="version", version=f"bapl {VERSION}")
-    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    subparsers = parser.add_subparsers(title="commands", required=True)
     for name, (module_name, summary) in COMMANDS.items():
-        subparser = subparsers.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        subparser = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if argv and argv[0] == name:
             module = importlib.import_module(module_name)
             module.add_arguments(subparser)

@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 import bapl
-from bapl.cli.scoring_options import add_scoring_options, scoring_options
+from bapl.cli.scoring_options import add_scoring_options
+from bapl.options import Options
 from bapl.summary import summary
 
 EXIT_REFUSED = 1
@@ -24,7 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from bapl.pipeline import analyse
 
-    analysis = analyse(arguments.path or bapl.SAMPLE_SCAN, scoring_options(arguments, arguments.series))
+    options = Options(
+        arguments.tracer, arguments.series, arguments.model, arguments.slab, arguments.device, arguments.calibration
+    )
+    analysis = analyse(arguments.path or bapl.SAMPLE_SCAN, options)
     result = analysis.result
     try:
         if arguments.out:

@@ -1,8 +1,8 @@
-"""The options that every scoring command shares."""
+"""The options that the scoring commands share."""
 
 import argparse
+from pathlib import Path
 
-from bapl.options import Options
 from bapl.tracers import TRACERS
 
 
@@ -14,5 +14,13 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--calibration", metavar="FILE", help="a Centiloid equation stored by `bapl calibrate`")
 
 
-def scoring_options(arguments: argparse.Namespace, series: str | None = None) -> Options:
-    return Options(arguments.tracer, series, arguments.model, arguments.slab, arguments.device, arguments.calibration)
+def add_destination(parser: argparse.ArgumentParser, contents: str) -> None:
+    destination = parser.add_mutually_exclusive_group(required=True)
+    destination.add_argument("--out", type=Path, metavar="DIR", help=f"for {contents}; the same command resumes")
+    destination.add_argument("--list", action="store_true", help="only list the scans that would be scored")
+
+
+def add_worker_options(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="scans at a time (default: one for each core)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the same files")
