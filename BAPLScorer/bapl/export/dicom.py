@@ -19,7 +19,6 @@ from bapl.export.dicom_source import SourceSeries, read_source
 from bapl.export.grid_map import GridMap, patient_map
 from bapl.export.parts import scored
 from bapl.export.segments import Segment, result_segments
-from bapl.files import written_whole
 from bapl.result import Result
 
 if TYPE_CHECKING:
@@ -38,8 +37,7 @@ def write_dicom(analysis: Analysis, seg_path: Path, sr_path: Path) -> None:
         except (AttributeError, KeyError, TypeError, ValueError):
             raise BaplError("The source DICOM headers lack something that the standard requires.") from None
     for path, content in zip((seg_path, sr_path), encoded, strict=True):
-        with written_whole(path) as partial:
-            partial.write_bytes(content.getbuffer())
+        path.write_bytes(content.getbuffer())
 
 
 def _encoded_exports(analysis: Analysis) -> tuple[BytesIO, BytesIO]:

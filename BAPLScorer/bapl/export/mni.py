@@ -9,7 +9,6 @@ import numpy as np
 
 from bapl.atlas import GRID_AFFINE
 from bapl.export.parts import scored
-from bapl.files import written_whole
 from bapl.volume import RAS_TO_LPS
 
 if TYPE_CHECKING:
@@ -28,8 +27,7 @@ def write_mni_image(analysis: Analysis, path: Path) -> None:
     image.set_qform(suvr.affine, "mni")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = "SUVR to whole cerebellum. Research use only."
-    with written_whole(path) as partial:
-        image.to_filename(partial)
+    image.to_filename(path)
 
 
 def write_transform(analysis: Analysis, path: Path) -> None:
@@ -51,8 +49,7 @@ def write_transform(analysis: Analysis, path: Path) -> None:
     field.SetDirection(RAS_TO_LPS[:3, :3].ravel().tolist())
 
     composite = sitk.CompositeTransform([affine, sitk.DisplacementFieldTransform(field)])  # the last applies first
-    with written_whole(path) as partial:
-        try:
-            sitk.WriteTransform(composite, str(partial))
-        except RuntimeError as error:
-            raise OSError(f"Could not write {path.name}") from error
+    try:
+        sitk.WriteTransform(composite, str(path))
+    except RuntimeError as error:
+        raise OSError(f"Could not write {path.name}") from error

@@ -30,7 +30,6 @@ from bapl.export.sheet import (
     wrap,
 )
 from bapl.export.wording import scale_name
-from bapl.files import written_whole
 from bapl.measure import SCORE_SHARES
 from bapl.result import Result
 from bapl.scan import Scan
@@ -77,8 +76,7 @@ def write_report(analysis: Analysis, path: Path) -> None:
     sheet.text(_MARGIN, top, "Method", 8, bold=True)
     sheet.lines(_MARGIN, top + 11, method, _METHOD_SIZE, MUTED)
     _draw_foot(sheet, result)
-    with written_whole(path) as partial:
-        partial.write_bytes(sheet.pdf())
+    path.write_bytes(sheet.pdf())
 
 
 def _fit(notes: list[Note], room: float) -> tuple[SetNotes, float]:

@@ -12,7 +12,6 @@ import numpy as np
 from bapl.export.grid_map import GridMap, mni_map, patient_map
 from bapl.export.segments import Segment, result_segments
 from bapl.export.tags import result_tags
-from bapl.files import written_whole
 from bapl.volume import RAS_TO_LPS, Array, apply_affine
 
 if TYPE_CHECKING:
@@ -26,14 +25,8 @@ def write_segmentation(analysis: Analysis, path: Path, *, space: Space = "patien
 
     `quick` is for a file that is loaded at once: it holds only the box around the brain, uncompressed.
     """
-    _write(path, _grid(analysis, space), result_segments(analysis), result_tags(analysis.result), quick)
-
-
-def _grid(analysis: Analysis, space: Space) -> GridMap:
-    return mni_map() if space == "mni" else patient_map(analysis)
-
-
-def _write(path: Path, grid: GridMap, segments: Sequence[Segment], tags: dict[str, str], quick: bool) -> None:
+    grid = mni_map() if space == "mni" else patient_map(analysis)
+    segments, tags = result_segments(analysis), result_tags(analysis.result)
     layers, layer_numbers = _pack(grid, segments)
     box = np.stack([grid.boxed(layer) for layer in layers], axis=-1)
     box_size = np.array(grid.inside.shape[::-1])
@@ -46,7 +39,7 @@ def _write(path: Path, grid: GridMap, segments: Sequence[Segment], tags: dict[st
         fields = _segment_fields(segment, tags) | {"Extent": extent, "LabelValue": index + 1, "Layer": layer}
         header += [f"Segment{index}_{key}:={value}" for key, value in fields.items()]
 
-    with written_whole(path) as partial, partial.open("wb") as file:
+    with path.open("wb") as file:
         file.write("\n".join([*header, "", ""]).encode())
         if quick:
             file.write(box.data)
