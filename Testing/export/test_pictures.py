@@ -36,7 +36,7 @@ def test_the_patients_left_is_drawn_on_the_right_and_the_front_on_top(analysis):
 def test_the_vertex_is_on_top_of_a_coronal_picture(analysis):
     data = np.zeros_like(analysis.normalised.measurement.suvr_image.data)
     data[:, :, 60:70] = 5
-    assert bright_centre(pictures.coronal_picture(showing(analysis, data), -22))[1] == pytest.approx(26 / 91, abs=0.01)
+    assert bright_centre(pictures.slab_picture(showing(analysis, data)))[1] == pytest.approx(26 / 91, abs=0.01)
 
 
 def test_r_is_marked_on_the_left_and_l_on_the_right(analysis):
@@ -44,7 +44,7 @@ def test_r_is_marked_on_the_left_and_l_on_the_right(analysis):
     letters = {letter: Image.new("L", (60, 60)) for letter in "RL"}
     for letter, image in letters.items():
         ImageDraw.Draw(image).text((5, 5), letter, 255, ImageFont.load_default(40))
-    for picture in (pictures.axial_picture(blank, height=600), pictures.coronal_picture(blank, 0, 600)):
+    for picture in (pictures.axial_picture(blank, height=600), pictures.slab_picture(blank, height=600)):
         halves = [picture.crop((left, 0, left + picture.width // 2, 100)) for left in (0, picture.width // 2)]
         marks = [min(letters, key=lambda name: np.abs(ink(letters[name]) - ink(half)).sum()) for half in halves]
         assert marks == ["R", "L"]
@@ -55,13 +55,6 @@ def test_white_matter_sets_the_grey_scale_and_a_hot_spot_does_not(analysis):
     data[:5] = 50
     picture = pictures.axial_picture(showing(analysis, data))
     assert picture.getpixel((100, 128)) == pytest.approx((204,) * 3, abs=1)
-
-
-def test_a_strip_holds_each_slice_of_the_slab_in_order(analysis):
-    slab = analysis.result.network.slabs[0]
-    strip = pictures.slab_strip(analysis, slab)
-    assert strip == [pictures.coronal_picture(analysis, 27.5 + 1.5 * number, 96) for number in range(11)]
-    assert strip[0] != strip[1]
 
 
 def test_the_registration_picture_draws_every_outline(analysis):

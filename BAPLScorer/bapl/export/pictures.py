@@ -38,19 +38,10 @@ def axial_picture(analysis: Analysis, z_mm: float = 12.0, height: int = 256) -> 
     return _picture(analysis, "axial", z_mm, height)
 
 
-def coronal_picture(analysis: Analysis, y_mm: float, height: int = 256) -> Image.Image:
-    return _picture(analysis, "coronal", y_mm, height)
-
-
 def slab_picture(analysis: Analysis, slab: SlabVote | None = None, height: int = 256) -> Image.Image:
     """The middle slice of a slab, by default of the one that decided the grade."""
     network = scored(analysis.result.network)
     return _picture(analysis, network.plane, (slab or deciding_slab(network.slabs)).position_mm, height)
-
-
-def slab_strip(analysis: Analysis, slab: SlabVote, height: int = 96) -> list[Image.Image]:
-    plane = scored(analysis.result.network).plane
-    return [_picture(analysis, plane, vote.position_mm, height) for vote in slab.slices]
 
 
 def registration_picture(analysis: Analysis, height: int = 256) -> Image.Image:
