@@ -19,6 +19,7 @@ from bapl.volume import Array
 
 _CHUNK_VOXELS = 1 << 18
 _MILLIMETRES_BY_UNIT_CODE = {1: 1000.0, 3: 0.001}
+_ANALYZE_DOUBTS = (UNKNOWN_SIDES.format(cause="the Analyze format does not record them"),)
 _HEADER_REPAIRS = logging.Logger("header repairs", logging.CRITICAL)
 
 
@@ -58,7 +59,7 @@ def from_nibabel(image: Any) -> Acquisition:
     else:
         affine = header.get_best_affine() if image.affine is None else image.affine
         if isinstance(header, nibabel.AnalyzeHeader):
-            doubts = (UNKNOWN_SIDES.format(cause="the Analyze format does not record them"),)
+            doubts = _ANALYZE_DOUBTS
     return from_array("nibabel image", image.dataobj, affine, doubts)
 
 
@@ -134,9 +135,8 @@ def _nifti_geometry(header: Any) -> tuple[Array, tuple[str, ...]]:
 
 def _analyze_geometry(header: Any, spm_file: Path | None) -> tuple[Array, tuple[str, ...]]:
     """Programs disagree on which way Analyze's first axis runs. Only SPM's `mat` variable settles it."""
-    doubts = (UNKNOWN_SIDES.format(cause="the Analyze format does not record them"),)
     if spm_file is None:
-        return header.get_best_affine(), doubts
+        return header.get_best_affine(), _ANALYZE_DOUBTS
     from scipy.io import loadmat
 
     variables = loadmat(str(spm_file), variable_names=("mat", "M"))
@@ -144,5 +144,5 @@ def _analyze_geometry(header: Any, spm_file: Path | None) -> tuple[Array, tuple[
     if "mat" in variables:
         return np.atleast_3d(variables["mat"])[:, :, 0] @ one_based, ()
     if "M" in variables:  # the older variable leaves the flip to a setting of SPM
-        return np.diag([-1.0, 1, 1, 1]) @ variables["M"] @ one_based, doubts
-    return header.get_best_affine(), doubts
+        return np.diag([-1.0, 1, 1, 1]) @ variables["M"] @ one_based, _ANALYZE_DOUBTS
+    return header.get_best_affine(), _ANALYZE_DOUBTS

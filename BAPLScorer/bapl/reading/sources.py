@@ -11,7 +11,14 @@ from bapl.errors import BaplError, RefusedError
 from bapl.reading.acquisition import Acquisition
 from bapl.reading.damage import refusing_damage
 from bapl.reading.discovery import image_files_in
-from bapl.reading.filenames import ECAT_SUFFIXES, ITK_SUFFIXES, has_suffix, is_image_file, looks_like_dicom
+from bapl.reading.filenames import (
+    ECAT_SUFFIXES,
+    ITK_SUFFIXES,
+    PAIR_VOXEL_SUFFIXES,
+    has_suffix,
+    is_image_file,
+    looks_like_dicom,
+)
 from bapl.reading.memory import from_array
 from bapl.reading.sidecar import read_sidecar
 from bapl.volume import Volume
@@ -77,7 +84,7 @@ def _open_path(path: Path, series: str | None) -> Acquisition:
         return dicom.open_series_of(path, series)
     if has_suffix(path, ".zip"):
         return dicom.open_archive(path, series)
-    if has_suffix(path, (".img", ".img.gz")):
+    if has_suffix(path, PAIR_VOXEL_SUFFIXES):
         return _open_image_file(path)  # which says that its header is missing
     raise RefusedError(
         "The file is not in a format that can be read: DICOM (also zipped), NIfTI, Analyze, NRRD, MetaImage or ECAT 7."

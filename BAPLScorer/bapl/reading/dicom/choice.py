@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -16,6 +16,11 @@ from bapl.reading.tracer import names_other_tracer
 
 _LISTED = 20
 _OVERLAP_TOLERANCE_S = 2.0
+_MARKS_OF_A_SCAN: tuple[Callable[[Series], bool], ...] = (
+    lambda series: len(series.positions) >= MIN_SLICES,
+    lambda series: not series.header.uncorrected,
+    lambda series: not names_other_tracer(series.header),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +37,7 @@ class Candidate:
 def candidates(study: list[Series]) -> list[Candidate]:
     """The scans worth scoring, in a fixed order; failing those, the nearest misses, whose refusal names the cause."""
     stacks = [series for series in study if series.grid]
-    for wanted in (
-        lambda series: len(series.positions) >= MIN_SLICES,
-        lambda series: not series.header.uncorrected,
-        lambda series: not names_other_tracer(series.header),
-    ):
+    for wanted in _MARKS_OF_A_SCAN:
         stacks = [series for series in stacks if wanted(series)] or stacks
     return _join_frames(stacks)
 
@@ -50,14 +51,9 @@ def choose(study: list[Series], wanted: str | None) -> Candidate:
     patients = len({series.patient_key for series in study})
     if patients > 1:
         raise _ask(f"The input holds images of {patients} patients.", offered)
-    if len(offered) > 1 and _is_scorable(offered[0]):
+    if len(offered) > 1 and all(has(offered[0].first) for has in _MARKS_OF_A_SCAN):
         raise _ask(f"The input holds {len(offered)} PET scans that could be scored.", offered)
     return offered[0]
-
-
-def _is_scorable(candidate: Candidate) -> bool:
-    series = candidate.first
-    return len(series.positions) >= MIN_SLICES and not (series.header.uncorrected or names_other_tracer(series.header))
 
 
 def _named(study: list[Series], offered: list[Candidate], wanted: str) -> Candidate:
