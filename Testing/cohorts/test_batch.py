@@ -1,12 +1,15 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
 import bapl
 from bapl.batch import list_sources, score_batch
+from bapl.batch.store import Store
 from bapl.calibration import Calibration, Fit
 from bapl.errors import BaplError
 from bapl.network import load_model
@@ -121,6 +124,18 @@ def test_results_are_neither_mixed_nor_dropped_unasked(tmp_path, copy_scan, rows
 
     score_batch(scan, out, tracer="pib", overwrite=True)
     assert [row["tracer"] for row in rows_in(out)] == ["pib"]
+
+
+def test_a_stored_record_of_format_1_opens_whole_and_a_later_one_is_left_alone(tmp_path):
+    stored = json.loads((Path(__file__).parent / "data" / "record-format-1.json").read_bytes())
+    store = Store(tmp_path)
+    store.state.mkdir()
+    (file := store.state / "key.json").write_text(json.dumps(stored))
+    assert json.loads(msgspec.json.encode(store.read("key"))) == stored
+    file.write_text(json.dumps({**stored, "format_version": 99}))
+    with pytest.raises(BaplError, match="later bapl"):
+        score_batch(bapl.SAMPLE_SCAN, tmp_path, overwrite=True)
+    assert file.exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")

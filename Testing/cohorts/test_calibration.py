@@ -127,6 +127,14 @@ def test_the_stored_equation_undoes_the_bias_for_its_tracer_alone(tmp_path):
     assert (calibration.equation("pib"), calibration.describe("pib")) == (None, "uncalibrated")
 
 
+def test_a_stored_calibration_of_format_1_opens_whole(tmp_path):
+    (tmp_path / "site.json").write_text(
+        '{"fits": {"fbb": {"slope": 0.97, "intercept": 1.4, "r_squared": 0.99, "scans": 35, "date": "2027-01-15",'
+        ' "software_version": "0.1.0"}}, "format_version": 1}'
+    )
+    assert load_calibration(tmp_path / "site.json").fits == {"fbb": Fit(0.97, 1.4, 0.99, 35, "2027-01-15", "0.1.0")}
+
+
 @pytest.mark.parametrize(
     ("stored", "message"),
     [
