@@ -8,19 +8,16 @@ import threading
 import traceback
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
+from bapl.blas import one_blas_thread
 from bapl.progress import take_stdin
 from BAPLScorerLib.worker.jobs import Jobs
 from BAPLScorerLib.worker.messages import Message, decode, encode
 
 
+@one_blas_thread()  # also for the exports and the overlays, which would take the window's cores
 def serve(folder: Path) -> None:
     requests, replies = take_stdin(), os.fdopen(os.dup(1), "w", encoding="ascii")
     os.dup2(2, 1)  # what a library prints must not be taken for a reply
-
-    # The matrices are small: more BLAS threads only spin, and take cores from the network and the window.
-    threadpool_limits(1, "blas")
 
     def send(message: Message) -> None:
         replies.write(encode(message, folder))
