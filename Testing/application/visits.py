@@ -1,7 +1,6 @@
 """What test_workstation.py has a physician do inside the application. Each visit starts with an empty scene."""
 
 import csv
-import importlib.metadata
 import json
 import tempfile
 import traceback
@@ -187,7 +186,7 @@ def study_with_two_scans(physician, scans, folder):
 
 def batch(physician, scans, folder):
     ui, controls = physician.open(physician.desk.batch), physician.desk.batch.run
-    ui.inputEdit.text, ui.outputEdit.currentPath = str(scans / "averages"), str(folder)
+    ui.inputEdit.text, ui.outputEdit.currentPath = f'"{scans / "averages"}"', str(folder)
     pick(ui.tracerBox, "fbb")
     click(controls.ui.startButton)
     wait_until(lambda: controls.ui.progressBar.maximum == 2)
@@ -204,19 +203,21 @@ def installing(physician, scans, folder):
     """Pretends that one package is missing, so pip really runs but has nothing to fetch."""
     from BAPLScorerLib import packages
 
-    questions, versions = [], lambda: {each.name: each.version for each in importlib.metadata.distributions()}
+    questions = []
 
     def answer(dialog, button):
         questions.append(dialog.text)
         dialog.button(button).click()
 
-    wanted, before = packages.scoringPackages()[:1], versions()
+    wanted = packages.scoringPackages()[:1]
     with mock.patch.object(packages, "missing", return_value=wanted):
         for button, outcome in ((qt.QMessageBox.Cancel, False), (qt.QMessageBox.Ok, True)):
             answer_next_dialog(lambda dialog, button=button: answer(dialog, button))
             assert packages.ensure(wanted) is outcome
     assert [wanted[0].name in question for question in questions] == [True, True]
-    assert versions() == before
+    pins = packages._pins(packages.scoringPackages())
+    assert f"numpy=={np.__version__}" in pins
+    assert not any(pin.startswith("filelock") for pin in pins)
 
 
 def score_with_model(model, scan, result):

@@ -50,6 +50,17 @@ def test_a_stored_scene_is_worked_on_as_it_was_registered_then(bench, station, t
     assert np.abs(image - slicer.util.arrayFromVolume(station.record.mniVolume).T).mean() < 0.04
 
 
+def test_deleted_annotations_come_back_only_when_the_regions_are_asked_for(bench, station):
+    bench.viewer.preferredSpace = "patient"
+    bench.viewer.setUpViews()
+    bench.scene.RemoveNode(station.record.annotations("patient"))
+    bench.settle()
+    assert bench.nodes("vtkMRMLSegmentationNode") == []
+    bench.viewer.layers.regions = True
+    bench.settle()
+    assert station.record.annotations("patient").GetDisplayNode().GetVisibility()
+
+
 def test_a_scan_that_does_not_give_its_stored_result_is_not_exported(bench, station, tmp_path):
     affine = np.array(station.record.analysis["affine"])
     affine[2, 3] += 15

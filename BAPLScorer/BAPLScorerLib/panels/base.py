@@ -98,7 +98,7 @@ def remember(name: str, value: Any) -> None:
 
 def absolutePath(text: str, what: str) -> Path:
     """A relative path would land in Slicer's own folder, where nobody would look for it."""
-    path = Path(text.strip()).expanduser()
+    path = Path(text.strip().strip('"')).expanduser()  # Windows' "Copy as path" adds the quotes
     if not path.is_absolute():
         raise BaplError(_("Give the full path of {what}.").format(what=what))
     return path

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from bapl.export.colours import SCORE_COLOURS, Colour
 from bapl.result import Result
 from bapl.slabs import pixel_positions
-from bapl.summary import centiloid_zone
+from bapl.summary import centiloid_words, centiloid_zone
 from bapl.tracers import CENTILOID_NEGATIVE_BELOW, CENTILOID_POSITIVE_ABOVE
 from bapl.volume import Array, Volume
 
@@ -39,7 +39,7 @@ def centiloidScale(result: Result, label: qt.QLabel, width: int) -> qt.QPixmap:
         painter.drawText(qt.QRect(place(tick) - 20, line + 16, 40, line), qt.Qt.AlignCenter, f"{tick:.0f}")
     painter.fillRect(place(result.centiloid) - 2, line + 2, 4, 16, ink)
     text = _("Centiloid {value}: {zone} (SUVR {suvr:.2f}; {calibration})").format(
-        value=round(result.centiloid),
+        value=centiloid_words(result.centiloid),
         zone=centiloid_zone(result.centiloid),
         suvr=result.suvr,
         calibration=result.centiloid_calibration,
@@ -51,7 +51,7 @@ def centiloidScale(result: Result, label: qt.QLabel, width: int) -> qt.QPixmap:
 
 
 def sliceValues(image: Volume, plane: str, position: float) -> Array:
-    """The network's view of a slice, coarsely: `cut_slices` would wake every BLAS thread and stall the window."""
+    """The network's view of a slice, coarsely: a tile is far smaller than what `cut_slices` gives."""
     isCoronal = plane == "coronal"
     rows, columns = (axis[1::_TILE_STRIDE] for axis in pixel_positions("coronal" if isCoronal else "axial"))
     across, up, depth = np.broadcast_arrays(columns, rows[:, None], position)

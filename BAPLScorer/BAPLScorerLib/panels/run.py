@@ -56,11 +56,13 @@ class RunControls(Form):
         except BaplError as error:
             self._show(str(error), isError=True)
             return
-        if self._command:
-            command = childCommand("bapl", [*self._command.arguments, "--panel"])
-            self._child = Child(command, self._onLine, self._onLine, self._onFinished)
-            self.ui.progressBar.setRange(0, 0)
-            self._show(_("Starting…"))
+        if self._command is None:
+            self._show("")
+            return
+        command = childCommand("bapl", [*self._command.arguments, "--panel"])
+        self._child = Child(command, self._onLine, self._onLine, self._onFinished)
+        self.ui.progressBar.setRange(0, 0)
+        self._show(_("Starting…"))
 
     def _onLine(self, line: str) -> None:
         if progress := ProgressLine.parse(line):

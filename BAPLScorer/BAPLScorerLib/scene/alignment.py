@@ -6,6 +6,7 @@ import slicer.util
 
 from bapl.export.colours import OUTLINE_COLOURS
 from bapl.registration.fit import TYPICAL_SCALE
+from bapl.registration.locate import rotation
 from bapl.volume import Array
 from BAPLScorerLib.scene import overlays, shapes, volumes
 from BAPLScorerLib.scene.views import BRAIN_CENTRE, Views
@@ -46,8 +47,6 @@ class Alignment:
 
     def place(self, shift: Array, degrees: Array) -> None:
         """Put the brain's centre `shift` away from the volume's, turned about that centre. The views go with it."""
-        from bapl.registration.locate import rotation
-
         affine = np.eye(4)
         affine[:3, :3] = rotation(*degrees) * TYPICAL_SCALE
         affine[:3, 3] = self._centre + shift - affine[:3, :3] @ BRAIN_CENTRE

@@ -151,7 +151,8 @@ class Viewer(VTKObservationMixin):
             regionViews = viewsOf[each] if revealed and isOn else []
             overlays.showIn(record.annotations(each), regionViews)
             wanted = each == "patient" or regionViews or record.annotations(each)  # the patient's are the report
-            if revealed and wanted and not record.annotationsAreCurrent(each):
+            wasDeleted = regionViews and not record.annotations(each)
+            if revealed and wanted and (wasDeleted or not record.annotationsAreCurrent(each)):
                 self._fetchAnnotations(record, each)
 
     def close(self) -> None:
