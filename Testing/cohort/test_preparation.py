@@ -128,6 +128,19 @@ def test_the_files_that_decide_preprocessing_exist(pattern):
     assert cache._package_digest((pattern,)) != cache._package_digest(())
 
 
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [("data/step.safetensors", True), ("data/step/weights.onnx", True), ("data/models/site/model.json", False)],
+)
+def test_new_bundled_data_counts_as_preprocessing_unless_it_is_a_model(tmp_path, monkeypatch, name, counts):
+    monkeypatch.setattr(cache.bapl, "__file__", str(tmp_path / "__init__.py"))
+    digest = cache._package_digest.__wrapped__
+    before = digest(cache._NORMALISING)
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).touch()
+    assert (digest(cache._NORMALISING) != before) == counts
+
+
 def test_folders_and_headers_that_lead_to_other_voxels_are_not_taken_for_copies(folder, tmp_path):
     for name in ("a", "b"):
         (tmp_path / name).mkdir()

@@ -27,7 +27,8 @@ NOTICE = (
 )
 
 _READING = ("reading/**/*.py", "volume.py")
-_NORMALISING = ("registration/*.py", "measure.py", "atlas.py", "tracers.py", "volume.py", "data/*.npz")
+_NORMALISING = ("registration/**/*.py", "measure.py", "atlas.py", "tracers.py", "volume.py", "data/**/[!.]*.*")
+_OTHER_DATA = ("data/models/", "data/sample/")
 _SELF_CONTAINED = (".nii", ".nii.gz", ".nrrd", ".mha", ".mgz", ".zip")
 _HEADER_BYTES = 2**16  # anything smaller may be a header that points to voxels elsewhere
 _MOST_FILES, _MOST_BYTES = 20_000, 2**31
@@ -120,9 +121,9 @@ def digest_of_files(path: Path) -> str | None:
 @cache
 def _package_digest(patterns: Iterable[str]) -> str:
     root = Path(bapl.__file__).parent
-    return _digest(
-        bapl.__version__, *(_file_digest(file) for pattern in patterns for file in sorted(root.glob(pattern)))
-    )
+    found = (file for pattern in patterns for file in sorted(root.glob(pattern)) if file.is_file())
+    files = (file for file in found if not file.relative_to(root).as_posix().startswith(_OTHER_DATA))
+    return _digest(bapl.__version__, *map(_file_digest, files))
 
 
 def _file_digest(path: Path) -> str:
