@@ -51,11 +51,11 @@ def test_every_problem_is_listed_by_row_at_once(tmp_path):
 
 
 def test_spellings_of_one_subject_are_one_subject(tmp_path):
-    names = ["a.nii", "b.nii", "c.nii", "d.nii", "sub-7_ses-1.nii", "sub-7/later.nii", "e.nii", "f.nii"]
+    names = ["a.nii", "b.nii", "c.nii", "d.nii", "sub-7_ses-1.nii", "sub-7/later.nii", "sub-7.nii", "f.nii"]
     cells = ["P 01", "p01", "0042", "42", "", "", "", ""]
     text = "path,grade,subject\n" + "".join(f"{name},1,{cell}\n" for name, cell in zip(names, cells, strict=True))
     subjects = [one.subject for one in read_labels(table_in(with_scans(tmp_path, *names), text))]
-    assert subjects == ["P 01", "P 01", "0042", "0042", "sub-7", "sub-7", "e.nii", "f.nii"]
+    assert subjects == ["P 01", "P 01", "0042", "0042", "sub-7", "sub-7", "sub-7", "f.nii"]
 
 
 def test_folders_named_by_grade_are_labels(tmp_path):

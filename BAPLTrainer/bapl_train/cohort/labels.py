@@ -12,7 +12,7 @@ from bapl_train.cohort.scans import LabelledScan, grade_conflict, raise_problems
 
 T = TypeVar("T")
 
-_BIDS_SUBJECT = re.compile(r"(?:^|[/\\])(sub-[^\W_]+)(?=[/\\_])")
+_BIDS_SUBJECT = re.compile(r"(?:^|[/\\])(sub-[^\W_]+)(?=[/\\_.]|$)")
 
 
 def read_labels(path: str | Path) -> list[LabelledScan]:
