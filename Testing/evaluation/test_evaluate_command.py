@@ -54,6 +54,14 @@ def test_a_wrong_option_is_reported_before_anything_is_written(table, tmp_path, 
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("command", "name"), [("evaluate", "patients.csv"), ("train", "patients.csv"), ("study", "folds.csv")]
+)
+def test_a_label_table_is_never_replaced_by_a_result_of_its_name(table, tmp_path, capsys, command, name):
+    assert main([command, str(table.rename(tmp_path / name)), "--out", str(tmp_path)]) == 2
+    assert f"would replace the table {name}" in capsys.readouterr().err
+
+
 def test_the_report_of_a_training_run_is_never_replaced(table, tmp_path, capsys):
     (tmp_path / "model.json").write_text("{}")
     assert main(["evaluate", str(table), "--out", str(tmp_path)]) == 2

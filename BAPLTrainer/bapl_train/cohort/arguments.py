@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,12 @@ def add_cohort_arguments(parser: argparse.ArgumentParser) -> None:
         "--cache", type=Path, metavar="DIR", help="where to keep the patients' normalised images (default: OUT/cache)"
     )
     parser.add_argument("--workers", type=int, metavar="N", help="scans to prepare at once (default: one to a core)")
+
+
+def protect_labels(labels: Path, out: Path, written: Iterable[str]) -> None:
+    """Raise if the label table is one of the files that will be `written` to `out`."""
+    if labels.exists() and any((out / name).exists() and labels.samefile(out / name) for name in written):
+        raise BaplError(f"The results would replace the table {labels.name}. Give another folder as --out.")
 
 
 def cohort_from(arguments: argparse.Namespace) -> "Cohort":

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bapl.errors import BaplError
-from bapl_train.cohort.arguments import add_cohort_arguments, cohort_from
+from bapl_train.cohort.arguments import add_cohort_arguments, cohort_from, protect_labels
 
 if TYPE_CHECKING:
     from bapl.network import Model
@@ -28,10 +28,12 @@ def run(arguments: argparse.Namespace) -> int:
     from bapl.network import load_model
     from bapl.network.card import CARD_FILE
     from bapl_train.evaluation import REPORT_FILE, predict, seen_warnings, write_report
+    from bapl_train.evaluation.sheets import SHEET_FILES
 
     out: Path = arguments.out
     if (out / CARD_FILE).exists():
         raise BaplError(f"{out} holds a model and the report on its training. Give another folder as --out.")
+    protect_labels(arguments.labels, out, SHEET_FILES)
     model = load_model(arguments.model)
     start = load_model(arguments.start) if arguments.start else _bundled_start(model)
     slabs = {one: one.choose_slabs(arguments.slab) for one in (model, start) if one}

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from bapl.errors import BaplError
-from bapl_train.cohort.arguments import add_cohort_arguments, cohort_from
+from bapl_train.cohort.arguments import add_cohort_arguments, cohort_from, protect_labels
 from bapl_train.study.paper import AUGMENTATIONS, FOLDS, NETWORKS, TABLES, arms_of, plan
 from bapl_train.training.arguments import add_run_arguments, settings_from
 
@@ -39,12 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from bapl_train.cohort import check_splittable, make_splits, read_labels
-    from bapl_train.study.report import REPORT_FILE, study_text, write_study
+    from bapl_train.study.report import REPORT_FILE, SHEET_FILES, study_text, write_study
     from bapl_train.study.results import Results
     from bapl_train.study.runs import complete, list_runs, settings_of
 
     if arguments.folds < 2:
         raise BaplError("A study needs at least 2 folds.")
+    protect_labels(arguments.labels, arguments.out, SHEET_FILES)
     tables = plan(
         arguments.tables, backbone=arguments.backbone, lambdas=arguments.lambdas, augmentations=arguments.augmentations
     )

@@ -12,12 +12,13 @@ from bapl_train.evaluation.methods import Method
 from bapl_train.evaluation.metrics import TWO_CLASS_TASKS
 from bapl_train.evaluation.predictions import Predictions
 
+SHEET_FILES = _METRICS, _PATIENTS, _SLICES = "metrics.csv", "patients.csv", "slices.csv"
 _PROBABILITIES = ("p1", "p2", "p3")
 
 
 def write_sheets(folder: Path, evaluation: Evaluation) -> None:
     write_csv(
-        folder / "metrics.csv",
+        folder / _METRICS,
         ("method", "unit", "metric", "of", "value", "low", "high"),
         (
             (method.key, unit, metric, of, *_rounded(astuple(estimate)))
@@ -27,12 +28,12 @@ def write_sheets(folder: Path, evaluation: Evaluation) -> None:
     )
     given = [f"{method.key}_grade" for method in evaluation.methods]
     write_csv(
-        folder / "patients.csv",
+        folder / _PATIENTS,
         ("scan", "subject", "fold", "label", *given, *_PROBABILITIES, "slab", "tracer", "suvr", "centiloid", "doubts"),
         _patient_rows(evaluation),
     )
     write_csv(
-        folder / "slices.csv",
+        folder / _SLICES,
         ("scan", "subject", "label", "slab", "deciding", "position_mm", "grade", *_PROBABILITIES),
         _slice_rows(evaluation.predictions),
     )

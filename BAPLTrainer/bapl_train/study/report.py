@@ -12,6 +12,7 @@ from bapl_train.study.paper import Contrast, Row, Table
 from bapl_train.study.results import Results
 
 REPORT_FILE = "study.html"
+SHEET_FILES = _TABLES, _TESTS, _FOLDS, _VOTES = "tables.csv", "tests.csv", "folds.csv", "votes.csv"
 READING_NOTE = (
     "Figures are percentages, with the standard deviation over folds. The paper's come from other patients and "
     "readers: compare the differences between rows, not the levels. The t-tests pair the folds, which share "
@@ -47,15 +48,15 @@ def study_text(results: Results) -> str:
 def write_study(folder: Path, results: Results) -> None:
     tables = [(table, _grids(results, table)) for table in results.tables]
     write_page(folder / REPORT_FILE, "study/study.html", results=results, tables=tables, note=READING_NOTE)
-    write_csv(folder / "tables.csv", ("table", "row", "measure", "percent", "sd", "paper"), _figure_rows(results))
+    write_csv(folder / _TABLES, ("table", "row", "measure", "percent", "sd", "paper"), _figure_rows(results))
     write_csv(
-        folder / "tests.csv",
+        folder / _TESTS,
         ("table", "comparison", "measure", "difference", "low", "high", "p", "paper_p"),
         _test_rows(results),
     )
     finished = [(run, outcome) for run in results.runs if (outcome := run.outcome())]
     write_csv(
-        folder / "folds.csv",
+        folder / _FOLDS,
         (*_ARM_COLUMNS, "fold", "scans", *FOLD_MEASURES),
         (
             (*vars(run.arm).values(), run.fold, len(fold.labels), *(_rounded(fold.percent(m)) for m in FOLD_MEASURES))
@@ -63,7 +64,7 @@ def write_study(folder: Path, results: Results) -> None:
         ),
     )
     write_csv(
-        folder / "votes.csv",
+        folder / _VOTES,
         (*_ARM_COLUMNS, "fold", "scan", "subject", "label", "vote", "tied"),
         (
             (*vars(run.arm).values(), run.fold, scan.name, scan.subject, scan.grade, int(vote), int(tied))
