@@ -15,7 +15,7 @@ def test_a_study_on_a_cluster_outlives_a_worker_killed_in_the_middle_of_a_run(tm
     scans = scans_graded([1, 3] * 4, tmp_path)
     monkeypatch.setattr(command, "cohort_from", lambda arguments: Cohort(tuple(scans)))
     (table := tmp_path / "labels.csv").write_text(
-        "path,grade\n" + "".join(f"{s.image_path},{s.grade}\n" for s in scans)
+        "path,grade\n" + "".join(f"{s.image_path},{s.grade}\n" for s in scans), encoding="utf-8"
     )
     runs = tmp_path / "out" / "runs"
 
