@@ -3,8 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-
 from support.launcher import ROOT
 
 WITH_SLICERS_PACKAGES_ONLY = """
@@ -24,7 +22,6 @@ for name in ("BAPLScorerLib.desk", "BAPLTrainerLib.panel", "BAPLTrainerLib.headl
 """
 
 
-@pytest.mark.xfail(strict=True, reason="bapl/blas.py imports threadpoolctl at its top")
 def test_the_modules_import_nothing_that_slicer_lacks():
     command = [sys.executable, "-c", WITH_SLICERS_PACKAGES_ONLY, ROOT / "BAPLScorer", ROOT / "BAPLTrainer"]
     process = subprocess.run(command, capture_output=True, text=True)
