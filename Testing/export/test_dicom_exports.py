@@ -18,10 +18,10 @@ from bapl.export.segmentation import write_segmentation
 from bapl.options import Options
 from bapl.pipeline import analyse
 from bapl.reading import read_scan
-from bapl.reading.itk import from_itk
 from bapl.volume import Volume, apply_affine
 from support.analyses import AWKWARD_TEXT, with_scan
 from support.dicom_series import PATIENT_ID, PATIENT_NAME, STUDY_UID, enhanced, pet_slices, save
+from support.itk_images import from_itk
 
 
 def classic(volume):

@@ -3,8 +3,8 @@ import shutil
 import SimpleITK as sitk
 
 from bapl.reading import find_scans, read_scan, source_files
-from bapl.reading.itk import to_itk
 from support.dicom_series import pet_slices, save, write_dicom_series
+from support.itk_images import to_itk
 from support.scan_files import assert_same_image, scaled, write_nifti
 
 

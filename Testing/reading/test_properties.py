@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from bapl.errors import RefusedError
 from bapl.reading import read_scan
-from bapl.reading.itk import to_itk
 from bapl.volume import Volume
 from support.dicom_series import enhanced, pet_slices, save, write_dicom_series
+from support.itk_images import to_itk
 from support.scan_files import assert_same_image, reordered, write_ecat, write_nifti
 
 seeded = settings(

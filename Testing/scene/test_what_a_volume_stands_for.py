@@ -9,10 +9,10 @@ import SimpleITK
 
 from bapl.errors import RefusedError
 from bapl.reading import read_scan
-from bapl.reading.itk import from_itk
 from bapl.volume import apply_affine
 from BAPLScorerLib.worker import sources
 from support.dicom_series import write_dicom_series
+from support.itk_images import from_itk
 
 slicer = pytest.importorskip("slicer", reason="slicer-core is not installed")
 vtk = pytest.importorskip("vtk")

@@ -13,10 +13,9 @@ from bapl.errors import RefusedError
 from bapl.reading.acquisition import UNKNOWN_SIDES, Acquisition
 from bapl.reading.filenames import has_suffix
 from bapl.reading.inflation import ZLIB_OR_GZIP, inflated_size
-from bapl.reading.itk import itk_affine
 from bapl.reading.limits import MAX_WHOLE_FILE_BYTES, check_unpacked, checked_size
 from bapl.reading.memory import COLOUR_IMAGE, check_voxel_type
-from bapl.volume import Array
+from bapl.volume import RAS_TO_LPS, Array
 
 _NO_ORIENTATION = (UNKNOWN_SIDES.format(cause="the file's header gives no orientation"),)
 # ITK takes a header without these lines for LPS and does not say that it guessed.
@@ -93,3 +92,12 @@ def _frames(image: sitk.Image, indices: Sequence[int]) -> Iterator[Array]:
         frames = voxels.reshape(-1, *grid)
     for index in indices:
         yield frames[index].astype(np.float32).T  # a copy: the view dies with the image
+
+
+def itk_affine(image: sitk.Image | sitk.ImageFileReader) -> Array:
+    """From the first three indices to RAS millimetres."""
+    dimension = image.GetDimension()
+    lps = np.eye(4)
+    lps[:3, :3] = (np.reshape(image.GetDirection(), (dimension, dimension)) * image.GetSpacing())[:3, :3]
+    lps[:3, 3] = image.GetOrigin()[:3]
+    return RAS_TO_LPS @ lps
