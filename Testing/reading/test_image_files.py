@@ -1,4 +1,5 @@
 import gzip
+import io
 import subprocess
 import sys
 
@@ -9,9 +10,9 @@ import SimpleITK as sitk
 from nibabel import ecat
 
 from bapl.errors import BaplError, RefusedError
-from bapl.reading import read_frames, read_scan, source_name
-from bapl.reading.itk import from_itk, to_itk
+from bapl.reading import nifti, read_frames, read_scan, source_name
 from bapl.volume import Volume
+from support.itk_images import from_itk, to_itk
 from support.scan_files import assert_same_image, scaled, stacked, write_ecat, write_nifti
 
 NAMES = ["a.nii", "a.nii.gz", "a.hdr", "a.img", "a.img.gz", "a.nrrd", "a.nhdr", "a.mha", "a.mhd"]
@@ -227,3 +228,19 @@ def test_nifti_input_loads_neither_simpleitk_nor_pydicom(block, tmp_path):
     code = "import sys, bapl.reading as r; r.read_scan(sys.argv[1]); print({'SimpleITK', 'pydicom'} & set(sys.modules))"
     path = write_nifti(block, tmp_path / "a.nii.gz")
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).strip() == "set()"
+
+
+def test_a_compressed_nifti_is_inflated_once(tmp_path, monkeypatch):
+    noise = Volume(np.random.default_rng(0).random((128, 128, 64), np.float32), np.diag([2, 2, 2, 1.0]))
+    path, inflated = write_nifti(noise, tmp_path / "a.nii.gz"), []
+
+    class Counted(io.FileIO):
+        def readinto(self, buffer):
+            inflated.append(super().readinto(buffer))
+            return inflated[-1]
+
+    monkeypatch.setattr(
+        nifti.igzip, "open", lambda path, mode: nifti.igzip.IGzipFile(fileobj=io.BufferedReader(Counted(path)))
+    )
+    read_scan(path)
+    assert path.stat().st_size <= sum(inflated) < 1.9 * path.stat().st_size

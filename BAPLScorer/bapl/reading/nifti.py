@@ -34,14 +34,17 @@ def open_nifti(path: Path) -> Acquisition:
     if offset > MAX_HEADER_BYTES:
         raise RefusedError(DAMAGED.format(subject="The file"))
     frame_bytes = int(np.prod(shape)) * header.get_data_dtype().itemsize
+    end = offset + frame_count * frame_bytes
 
     def read_frames(indices: Sequence[int]) -> Iterator[Array]:
         with _open(voxel_path) as stream:
             for index in indices:
                 stream.seek(offset + index * frame_bytes)
                 yield _read_frame(stream, header, shape)
-            stream.seek(offset + frame_count * frame_bytes - 1)
-            if not stream.read(1 << 20):  # reading past the end also makes gzip test its checksum
+            # Never backwards, for which gzip would inflate the whole file again.
+            stream.seek(max(stream.tell(), end - 1))
+            stream.read(1 << 20)  # reading past the end also makes gzip test its checksum
+            if stream.tell() < end:
                 raise EOFError
 
     return Acquisition("NIfTI" if is_nifti else "Analyze", shape, affine, frame_count, read_frames, doubts=doubts)
