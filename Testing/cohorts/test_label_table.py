@@ -62,3 +62,11 @@ def test_readers_who_save_at_once_lose_no_row(tmp_path):
     with ThreadPoolExecutor(4) as readers:
         list(readers.map(lambda number: set_label(tmp_path / "labels.csv", tmp_path / f"{number}.nii", 1), range(8)))
     assert len(labels(tmp_path / "labels.csv")) == 8
+
+
+def test_a_default_subject_never_replaces_a_typed_one(tmp_path):
+    table = tmp_path / "labels.csv"
+    set_label(table, tmp_path / "a.nii", 1, subject="typed", default_subject="made up")
+    for scan in ("a.nii", "b.nii"):
+        set_label(table, tmp_path / scan, 2, default_subject="made up")
+    assert [row["subject"] for row in read_table(table, [PATH, SUBJECT]).rows] == ["typed", "made up"]

@@ -27,6 +27,7 @@ def set_label(
     grade: int,
     *,
     subject: str = "",
+    default_subject: str = "",
     tracer: str = "",
     series: str = "",
     **other: str,
@@ -34,6 +35,7 @@ def set_label(
     """Update the scan's row or add one, creating the table if need be, and return the row's number.
 
     `other` fills further columns, such as `reader="JK"`. An empty value leaves its cell as it is.
+    `default_subject` is used only if neither `subject` nor the table names one.
     """
     from filelock import FileLock, Timeout
 
@@ -50,7 +52,7 @@ def set_label(
             if not path.exists() or not path.stat().st_size:
                 _create(path)
             columns = [PATH, GRADE, SUBJECT, TRACER, SERIES, *map(Column, other)]
-            return _update(read_table(path, columns), scan, values)
+            return _update(read_table(path, columns), scan, values, default_subject)
     except (PermissionError, Timeout) as error:
         raise BaplError(f"{path.name} cannot be changed. If another program has it open, close it there.") from error
 
@@ -67,13 +69,15 @@ def _create(path: Path) -> None:
         write_csv(path, _FIRST_HEADER, [])
 
 
-def _update(table: Table, scan: Path, values: dict[str, str | int]) -> int:
-    numbers = [
-        row.number
+def _update(table: Table, scan: Path, values: dict[str, str | int], default_subject: str) -> int:
+    rows = [
+        row
         for row in table.rows
         if row["path"] and row["series"] == values["series"] and table.resolve(row["path"]).resolve() == scan
     ]
-    if not numbers:
+    if not values["subject"] and not any(row["subject"] for row in rows):
+        values = values | {"subject": default_subject}
+    if not (numbers := [row.number for row in rows]):
         numbers = [len(table.sheet.rows) + 1]
         folder = table.path.parent
         values = {"path": scan.relative_to(folder).as_posix() if scan.is_relative_to(folder) else str(scan), **values}
