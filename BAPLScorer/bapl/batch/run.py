@@ -15,12 +15,9 @@ from bapl.batch.store import Store
 from bapl.batch.table import write_table
 from bapl.errors import BaplError
 from bapl.options import Options
-from bapl.parallel import run_jobs
+from bapl.parallel import SCAN_TIME_LIMIT_S, run_jobs
 from bapl.progress import Progress
 from bapl.tracers import stated_tracer
-
-SCAN_TIME_LIMIT_S = 30 * 60
-"""For a scan that hangs. It leaves room for a very large one on a slow network drive."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from bapl.parallel.worker import Worker
 Job = TypeVar("Job")
 Value = TypeVar("Value")
 
+SCAN_TIME_LIMIT_S = 30 * 60
+"""For a scan that hangs. It leaves room for a very large one on a slow network drive."""
 _POLL_SECONDS = 0.25  # a wait without a timeout cannot be interrupted on Windows
 
 

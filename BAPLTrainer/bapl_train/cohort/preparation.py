@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from bapl.errors import BaplError, RefusedError
-from bapl.parallel import WorkerCrashedError, run_jobs
+from bapl.parallel import SCAN_TIME_LIMIT_S, WorkerCrashedError, run_jobs
 from bapl.progress import Progress
 from bapl.tracers import TRACERS
 from bapl_train.cohort.cache import Cache, Entry, digest_of_files
@@ -27,7 +27,9 @@ def prepare(labels: Sequence[LabelledScan], cache: str | Path, *, workers: int |
     if waiting := [label for label in labels if label not in keys]:
         with (
             Progress("Preparing scans", len(labels), len(keys)) as progress,
-            closing(run_jobs(partial(_normalise_into, store), waiting, workers=workers)) as jobs,
+            closing(
+                run_jobs(partial(_normalise_into, store), waiting, workers=workers, time_limit_s=SCAN_TIME_LIMIT_S)
+            ) as jobs,
         ):
             for finished in jobs:
                 if finished.error:
