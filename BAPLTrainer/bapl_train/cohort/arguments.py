@@ -1,4 +1,4 @@
-"""The arguments that train, evaluate and study share."""
+"""What train, evaluate and study share: their arguments, and the steps from those to a cohort."""
 
 import argparse
 import sys
@@ -27,14 +27,18 @@ def protect_labels(labels: Path, out: Path, written: Iterable[str]) -> None:
         raise BaplError(f"The results would replace the table {labels.name}. Give another folder as --out.")
 
 
+def print_left_out(cohort: "Cohort") -> None:
+    for scan in cohort.left_out:
+        print(f"Left out {scan.place}: {scan.reason}", file=sys.stderr)
+
+
 def cohort_from(arguments: argparse.Namespace) -> "Cohort":
     """Read and prepare the labelled scans, and say which were left out."""
     from bapl_train.cohort import prepare, read_labels
 
     labels = read_labels(arguments.labels)
     cohort = prepare(labels, arguments.cache or arguments.out / "cache", workers=arguments.workers)
-    for scan in cohort.left_out:
-        print(f"Left out {scan.place}: {scan.reason}", file=sys.stderr)
+    print_left_out(cohort)
     if not cohort.scans:
         raise BaplError("None of the scans can be used.")
     return cohort

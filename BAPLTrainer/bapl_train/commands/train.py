@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from bapl.progress import stop_when_stdin_closes
-from bapl_train.cohort.arguments import add_cohort_arguments, protect_labels
+from bapl_train.cohort.arguments import add_cohort_arguments
 from bapl_train.training.arguments import add_method_arguments, add_run_arguments, settings_from
 
 
@@ -21,10 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.panel:
         stop_when_stdin_closes()
-    from bapl_train.evaluation.sheets import SHEET_FILES
     from bapl_train.training.retrain import retrain
 
-    protect_labels(arguments.labels, arguments.out, SHEET_FILES)
     try:
         trained = retrain(
             arguments.labels,

@@ -11,6 +11,7 @@ from bapl.network import Model, ModelCard
 from bapl.network.folder import write_card
 from bapl.progress import Progress
 from bapl_train.cohort import Cohort, LeftOut, Split, check_splittable, make_splits, prepare, read_labels, split_off
+from bapl_train.cohort.arguments import print_left_out, protect_labels
 from bapl_train.cohort.splits import VALIDATION_SHARE
 from bapl_train.evaluation import (
     REPORT_FILE,
@@ -22,6 +23,7 @@ from bapl_train.evaluation import (
     seen_warnings,
     write_report,
 )
+from bapl_train.evaluation.sheets import SHEET_FILES
 from bapl_train.training.output import check_output, claimed, publish
 from bapl_train.training.settings import Settings
 from bapl_train.training.starts import find_start
@@ -53,6 +55,7 @@ def retrain(
 ) -> Trained:
     """Everything that can be found wrong quickly is looked at before the scans are prepared."""
     check_output(out, overwrite=overwrite)
+    protect_labels(labels, out, SHEET_FILES)
     labelled = read_labels(labels)
     check_splittable(labelled, folds)
     settings = settings.resolved()
@@ -67,8 +70,7 @@ def retrain(
 
     with claimed(out, overwrite=overwrite) as work:
         cohort = prepare(labelled, cache or out / "cache", workers=workers)
-        for scan in cohort.left_out:
-            print(f"Left out {scan.place}: {scan.reason}", file=sys.stderr)
+        print_left_out(cohort)
         splits = make_splits(cohort.scans, folds, settings.seed)
         if folds:  # the folds only measure; the model that is kept learns from every subject
             splits.append(Split(*split_off(cohort.scans, VALIDATION_SHARE, settings.seed), test=()))
