@@ -1,4 +1,4 @@
-"""Build the atlas, the tissue maps and the registration template in bapl/data.
+"""Build the atlas, the tissue maps, the registration template and the tissue priors in bapl/data.
 
 Usage: python scripts/build_atlas.py DATA/reference
 """
@@ -12,12 +12,16 @@ import numpy as np
 from scipy import ndimage
 
 from bapl.atlas import ATLAS_FILE, GRID_AFFINE, GRID_SHAPE, REGIONS, TISSUES_FILE
+from bapl.registration.priors import PRIORS_FILE, grey_and_white
 from bapl.registration.template import FINE_STEP, TEMPLATE_FILE
 from bapl.volume import Array, Volume, apply_affine, grid_points
 
 # The Centiloid regions live in the space of SPM8's tissue priors, where brains are 2.4 % smaller than in ICBM 2009.
 # This is the left-right symmetric affine that best predicts those priors from ICBM 2009c's grey, white and CSF.
 CENTILOID_TO_ICBM = np.array([[1.0254, 0, 0, 0], [0, 1.0239, -0.0147, 0.65], [0, -0.0089, 1.0229, -0.17], [0, 0, 0, 1]])
+# ICBM 2009c's cerebellum holds 59 ml of white matter, and SPM8's priors 47. Those are matched best this far along
+# from ICBM's white matter to CerebrA's core. The whole way would move SUVR by 3.5 %.
+TOWARDS_THE_CORE = 0.35
 POINTS = grid_points(GRID_SHAPE, GRID_AFFINE)
 
 # CerebrA's labels for the right side.
@@ -36,6 +40,7 @@ STRUCTURE_LABELS = {
     "hippocampus": (48, 19),
     "ventricle": (41, 5, 29, 37),
 }
+CEREBELLAR_CORE = 39
 SKULL_DEPTH_MM = (2.0, 8.0)
 TEMPLATE_FWHM_MM = 7.0
 
@@ -56,6 +61,10 @@ def nearest_labels(labels: Array) -> Array:
 
 def both_sides(labels: Sequence[int]) -> list[int]:
     return [*labels, *np.add(labels, LEFT_OFFSET)]
+
+
+def structure(cerebra: Volume, *labels: int) -> Array:
+    return from_icbm(Volume(np.isin(cerebra.data, both_sides(labels)).astype(np.float32), cerebra.affine))
 
 
 def blurred(share: Array, fwhm_mm: float) -> Array:
@@ -103,9 +112,6 @@ def tissue_fractions(reference: Path, parcels: Array) -> dict[str, Array]:
 def template_maps(tissues: dict[str, Array], regions: Array, brain: Array, cerebra: Volume) -> dict[str, Array]:
     """The maps whose free mix describes any amyloid scan. What no map can explain, the warp would try to."""
 
-    def structure(*labels: int) -> Array:
-        return from_icbm(Volume(np.isin(cerebra.data, both_sides(labels)).astype(np.float32), cerebra.affine))
-
     def above(low_mm: float, high_mm: float) -> Array:
         return np.clip((POINTS[..., 2] - low_mm) / (high_mm - low_mm), 0, 1)
 
@@ -114,7 +120,7 @@ def template_maps(tissues: dict[str, Array], regions: Array, brain: Array, cereb
     cortex["cortex 0"] += tissues["hippocampus"]
     lining = np.clip(1.5 - distance_mm(tissues["ventricle"] > 0.5) / 6, 0, 1) * (POINTS[..., 2] > -12)
     cerebellum = tissues["cerebellar_grey"] + tissues["cerebellar_white"]
-    core = cerebellum * structure(39)
+    core = cerebellum * structure(cerebra, CEREBELLAR_CORE)
     return {
         **cortex,
         **{name: tissues[name] for name in tissues if name not in ("cortex", "hippocampus", "skull", "scalp")},
@@ -131,11 +137,19 @@ def template_maps(tissues: dict[str, Array], regions: Array, brain: Array, cereb
         "core of the cerebellum": core,  # ICBM's white matter map takes in much of the lower folia
         "halo of the core": blurred(core, 10),
         "foot of the cerebellum": cerebellum * (1 - above(-55, -40)),
-        "vermis": cerebellum * structure(50, 2, 20),
-        "pallidum and diencephalon": structure(26, 27),
+        "vermis": cerebellum * structure(cerebra, 50, 2, 20),
+        "pallidum and diencephalon": structure(cerebra, 26, 27),
         "medulla": tissues["brainstem"] * (1 - above(-52, -42)),
         "clivus": np.exp(-0.5 * np.sum(((POINTS - (0, -5, -45)) / (10, 6, 12)) ** 2, axis=-1)) * ~brain,
     }
+
+
+def tissue_priors(tissues: dict[str, Array], cerebra: Volume) -> Array:
+    cerebellum = tissues["cerebellar_grey"] + tissues["cerebellar_white"]
+    core = cerebellum * structure(cerebra, CEREBELLAR_CORE)
+    white = (1 - TOWARDS_THE_CORE) * tissues["cerebellar_white"] + TOWARDS_THE_CORE * core
+    shares = grey_and_white(tissues | {"cerebellar_grey": cerebellum - white, "cerebellar_white": white})
+    return np.stack([blurred(share, TEMPLATE_FWHM_MM) for share in shares])
 
 
 def main() -> None:
@@ -169,6 +183,7 @@ def main() -> None:
     np.savez_compressed(
         TISSUES_FILE, allow_pickle=False, **{name: as_bytes(fraction) for name, fraction in tissues.items()}
     )
+    np.savez_compressed(PRIORS_FILE, shares=as_bytes(tissue_priors(tissues, cerebra)))
 
     fine = np.s_[::FINE_STEP, ::FINE_STEP, ::FINE_STEP]
     maps = {

@@ -15,7 +15,7 @@ from bapl.network import Model, load_model
 from bapl.network.devices import choose_device
 from bapl.options import Options
 from bapl.reading import read_scan, source_name
-from bapl.registration import AffineEngine, Registration, register
+from bapl.registration import AffineEngine, Registration, register, warm_up
 from bapl.result import InputIdentity, Result
 from bapl.scan import Scan
 from bapl.slabs import Slab
@@ -52,7 +52,7 @@ def analyse(
 ) -> Analysis:
     """Run every step on a `Scan` or on anything that `read_scan` takes. `start` is a manual MNI-to-patient affine."""
     interpreter = _Interpreter.of(options)  # a wrong option should not wait for the long work
-    threading.Thread(target=interpreter.warm_up).start()
+    threading.Thread(target=lambda: (warm_up(), interpreter.warm_up())).start()  # while the scan is being read
     scan = None
     try:
         progress("Reading the scan")

@@ -2,22 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from bapl.threads import in_threads
+
 Array = NDArray[Any]
 
 FWHM_PER_SIGMA = 2.3548
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_POINTS_PER_PART = 16_000
 
 
 def apply_affine(affine: Array, points: Array) -> Array:
     """Map points of shape (..., 3), keeping float32 points in float32."""
     matrix = affine.astype(np.result_type(points.dtype, np.float32))
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
+    mapped = matrix[:3, :3] @ points.reshape(-1, 3).T  # with coordinates first, numpy's inner loops are long
+    mapped += matrix[:3, 3:]
+    return mapped.T.reshape(points.shape)
 
 
 def grid_points(shape: tuple[int, ...], affine: Array) -> Array:
@@ -54,8 +60,10 @@ class Volume:
 
     def sample(self, points: Array, *, order: int = 1, outside: float = 0.0) -> Array:
         """Values at RAS points of shape (..., 3): linear, or the nearest voxel's with `order=0`."""
-        indices = np.moveaxis(self.indices(points), -1, 0)
-        return ndimage.map_coordinates(self.data, indices, order=order, cval=outside, prefilter=False)
+        indices = self.indices(points).reshape(-1, 3).T
+        values_at = partial(ndimage.map_coordinates, self.data, order=order, cval=outside, prefilter=False)
+        parts = np.array_split(indices, 1 + indices.shape[1] // _POINTS_PER_PART, axis=1)
+        return np.concatenate(in_threads(values_at, parts)).reshape(points.shape[:-1])
 
     def blurred(self, fwhm_mm: float | Array) -> "Volume":
         sigma = fwhm_mm / FWHM_PER_SIGMA / self.spacing

@@ -12,6 +12,7 @@ from typing import Literal
 
 import numpy as np
 
+from bapl import registration
 from bapl.errors import BaplError, RefusedError
 from bapl.export import write_exports
 from bapl.export.folder import NO_DICOM_FILE
@@ -75,6 +76,7 @@ class Jobs:
 
     def _warm_up(self, options: Options) -> Message:
         importlib.import_module("bapl.export.report")
+        registration.warm_up()
         load_model(options.model).warm_up(options.device)
         sources.warm_up()
         return {}
@@ -152,8 +154,8 @@ class Jobs:
 
         source = sources.identify(volume, tracer)
         scan = source.scan
-        if not subject and scan.patient.id:  # keeps one person's scans together without putting the ID in the table
-            subject = "patient-" + hashlib.sha256(scan.patient.id.encode()).hexdigest()[:12]
+        # Keeps one person's scans together without putting the ID in the table.
+        code = f"patient-{hashlib.sha256(scan.patient.id.encode()).hexdigest()[:12]}" if scan.patient.id else ""
         with self._writing:
             path, series = sources.file_for_training(source, Path(table).parent)
             row = set_label(
@@ -161,6 +163,7 @@ class Jobs:
                 path,
                 read["grade"],
                 subject=subject,
+                default_subject=code,
                 tracer="" if scan.tracer_source == "assumed" else scan.tracer,
                 series=series,
                 reader=read["reader"],

@@ -5,36 +5,21 @@ The scan is not registered again: another version or engine would place it other
 
 from dataclasses import replace
 
-import numpy as np
-
-from bapl.atlas import GRID_AFFINE
 from bapl.decide import centiloid_doubts, regional_doubts, vote_doubts
 from bapl.errors import BaplError
 from bapl.export.parts import scored
 from bapl.measure import measure
 from bapl.pipeline import Normalised
-from bapl.registration import MniTransform, Registration
-from bapl.registration.fit import Schedule, fit_template
-from bapl.registration.prepare import fine_copy, head_crop
-from bapl.registration.template import fine_template
+from bapl.registration import MniTransform, registration_at
 from bapl.result import Result
 from bapl.scan import Scan
-from bapl.volume import Volume
 
 _SUVR_TOLERANCE = 0.02  # room for another version's measurement, but not for an image that was moved or edited
 
 
 def normalised_as_saved(scan: Scan, transform: MniTransform, saved: Result) -> Normalised:
-    head = head_crop(scan.volume.canonical(), transform.affine)
-    image = Volume(head.sample(transform.patient_grid()), GRID_AFFINE)
-    intensities_only = fit_template(fine_copy(image), fine_template(), np.eye(4), Schedule(iterations=0))
-    registration = Registration(
-        transform=transform,
-        image=image,
-        covered=image.data != 0,
-        fit=replace(intensities_only, transform=transform),
-        quality=scored(saved.registration),
-        doubts=_registration_doubts(scan, saved),
+    registration = registration_at(
+        scan.volume, transform, scored(saved.registration), _registration_doubts(scan, saved)
     )
     measurement, suvr = measure(registration), scored(saved.suvr)
     if abs(measurement.suvr / suvr - 1) > _SUVR_TOLERANCE:

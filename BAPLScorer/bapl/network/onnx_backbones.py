@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bapl.network.card import Backbone
-from bapl.network.onnx_graph import INPUT, Graph
+from bapl.onnx_graph import INPUT, Graph
 from bapl.volume import Array
 
 _NORM_EPSILON = 1e-5

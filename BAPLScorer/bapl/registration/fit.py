@@ -1,16 +1,12 @@
-"""Robust Gauss-Newton fit of the template's intensities and geometry to a scan.
-
-The points lie on a regular grid and the displacement basis is a product of one basis per axis, so the normal
-equations take three small matrix products each instead of a Jacobian of points by parameters.
-"""
+"""Robust Gauss-Newton fit of the template's intensities and geometry to a scan."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 
 import numpy as np
 
+from bapl.registration.basis import Basis
 from bapl.registration.template import Template
-from bapl.registration.transform import MniTransform, cosine_basis, cosine_frequencies
+from bapl.registration.transform import MniTransform
 from bapl.volume import Array, Volume, apply_affine, expand
 
 TYPICAL_SCALE = 0.94
@@ -28,6 +24,8 @@ class Schedule:
     """Holds stretch and shear to those of a typical head."""
     warp_stiffness: float = 0.0
     """The weight of the warp's bending energy."""
+    steps_per_hessian: int = 1
+    """The Hessian is most of a step's work, and hardly changes once the pose is near."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +53,15 @@ class Fit:
 
 def fit_template(scan: Volume, template: Template, start: Array, schedule: Schedule) -> Fit:
     """Fit from the MNI-to-patient affine `start`. The scan is NaN where nothing was measured."""
-    basis = _Basis(template, schedule.terms)
+    basis = Basis(template, schedule.terms)
     used = template.weights > 0
-    points = template.points[used]
-    maps = template.maps[:, used]
+    points = _at(np.moveaxis(template.points, -1, 0), used)
+    maps = _at(template.maps, used)
     transform = MniTransform(start, np.zeros((3, *schedule.terms)))
-    robust = np.ones(len(points), np.float32)
+    robust = np.ones(used.sum(), np.float32)
     moved_mm = np.inf
     for iteration in range(schedule.iterations + 1):
-        displaced = points + expand(transform.warp, basis.cosines)[:, used].T
+        displaced = (points + _at(expand(transform.warp, basis.cosines), used)).T
         values = scan.sample(apply_affine(transform.affine, displaced), outside=np.nan)
         seen = np.isfinite(values)
         measured = np.where(seen, values, 0)
@@ -74,85 +72,33 @@ def fit_template(scan: Volume, template: Template, start: Array, schedule: Sched
             robust = 1 / (1 + (residuals / max(CAUCHY_SCALE * spread, 1e-6)) ** 2)
         if iteration == schedule.iterations or moved_mm < CONVERGED_MM or spread < 1e-6:
             break
-        weights = _on_grid(template.weights[used] * seen * robust / spread**2, used)
-        step = _step(basis, template, intensities, weights, _on_grid(residuals, used), transform, schedule)
+        weights = _on_grid(template.weights[used] * seen * robust, used)
+        # The template's gradients carry none of the scan's noise.
+        gradients = np.array(np.gradient(template.mix(intensities).data, template.affine[0, 0]))
+        if iteration % schedule.steps_per_hessian == 0:
+            curvature = _curvature(basis, template, gradients, weights)
+        slope = basis.project(gradients * (weights * _on_grid(residuals, used))).ravel().astype(float)
+        step = _step(basis, curvature / spread**2, slope / spread**2, transform, schedule)
         transform = basis.apply(step, transform)
-        moved_mm = float(np.abs(expand(step, basis.axes)[:, used]).mean())
+        moved_mm = float(np.abs(_at(expand(step, basis.axes), used)).mean())
     return Fit(transform, template, intensities, _on_grid(values, used, np.nan))
 
 
-class _Basis:
-    """Per axis, the cosines and then a ramp. Of their products, a step uses the cosines and the three plain ramps."""
-
-    RAMP_MM = 100.0
-
-    def __init__(self, template: Template, terms: tuple[int, int, int]) -> None:
-        shape = template.weights.shape
-        positions = [template.affine[n, 3] + template.affine[n, n] * np.arange(shape[n]) for n in range(3)]
-        self.cosines = [cosine_basis(n, terms[n], positions[n]) for n in range(3)]
-        self.axes = [
-            np.column_stack([cosines, along / self.RAMP_MM]).astype(np.float32)
-            for cosines, along in zip(self.cosines, positions, strict=True)
-        ]
-        self.pairs = [(axis[:, :, None] * axis[:, None, :]).reshape(len(axis), -1) for axis in self.axes]
-        self.shape = tuple(count + 1 for count in terms)
-        index = np.arange(np.prod(self.shape)).reshape(self.shape)
-        self.free = np.concatenate([[index[-1, 0, 0], index[0, -1, 0], index[0, 0, -1]], index[:-1, :-1, :-1].ravel()])
-        squares = np.meshgrid(*(cosine_frequencies(n, terms[n]) ** 2 for n in range(3)), indexing="ij")
-        mean_square = 0.5 ** np.count_nonzero(squares, axis=0)
-        self.bending = np.concatenate([np.zeros(3), (np.sum(squares, axis=0) ** 2 * mean_square).ravel()])
-
-    def project(self, fields: Array) -> Array:
-        """The inner product of each field with every free basis function."""
-        return expand(fields, [axis.T for axis in self.axes]).reshape(len(fields), -1)[:, self.free]
-
-    def gram(self, field: Array) -> Array:
-        """The inner products of all pairs of free basis functions, weighted by the field."""
-        x, y, z = self.shape
-        products = expand(field[None], [pair.T for pair in self.pairs]).reshape(x, x, y, y, z, z)
-        return products.transpose(0, 2, 4, 1, 3, 5).reshape(x * y * z, -1)[np.ix_(self.free, self.free)]
-
-    def coefficients(self, free_values: Array) -> Array:
-        full = np.zeros((3, np.prod(self.shape)))
-        full[:, self.free] = free_values
-        return full.reshape(3, *self.shape)
-
-    def apply(self, step: Array, transform: MniTransform) -> MniTransform:
-        """Add a step, moving its constant and its ramps into the affine."""
-        change = np.eye(4)
-        change[:3, :3] += np.column_stack([step[:, -1, 0, 0], step[:, 0, -1, 0], step[:, 0, 0, -1]]) / self.RAMP_MM
-        change[:3, 3] = step[:, 0, 0, 0]
-        warp = transform.warp + step[:, :-1, :-1, :-1]
-        warp[:, 0, 0, 0] = 0
-        return MniTransform(transform.affine @ change, np.tensordot(np.linalg.inv(change[:3, :3]), warp, axes=1))
-
-
-def _step(
-    basis: _Basis,
-    template: Template,
-    intensities: Array,
-    weights: Array,
-    residuals: Array,
-    transform: MniTransform,
-    schedule: Schedule,
-) -> Array:
-    """One Gauss-Newton step. The gradients are the template's, which carry none of the scan's noise."""
-    gradients = np.array(np.gradient(template.mix(intensities).data, template.affine[0, 0]))
+def _curvature(basis: Basis, template: Template, gradients: Array, weights: Array) -> Array:
+    """The Gauss-Newton Hessian of the weighted residuals."""
     weighted = gradients * weights
-    count = len(basis.free)
-    blocks = np.zeros((3, count, 3, count))
-    for row, column in combinations_with_replacement(range(3), 2):
-        blocks[row, :, column] = blocks[column, :, row] = basis.gram(weighted[row] * gradients[column])
-    hessian = blocks.reshape(3 * count, -1)
-    slope = basis.project(weighted * residuals).ravel().astype(float)
-
+    hessian = basis.hessian(lambda row, column: weighted[row] * gradients[column])
     # Part of any move can be matched by new intensities. Leaving that part out makes the steps far longer.
     flat = template.maps.reshape(len(template.maps), -1)
     coupling = np.hstack([basis.project(template.maps * component) for component in weighted]).astype(float)
-    hessian -= 0.9 * coupling.T @ np.linalg.pinv((flat * weights.ravel() @ flat.T).astype(float)) @ coupling
+    return hessian - 0.9 * coupling.T @ np.linalg.pinv(_gram(flat, weights.ravel())) @ coupling
 
+
+def _step(basis: Basis, hessian: Array, slope: Array, transform: MniTransform, schedule: Schedule) -> Array:
+    """One step from the residuals' Hessian and slope, to which this adds those of the two stiffnesses."""
+    count = len(basis.free)
     bending = np.tile(schedule.warp_stiffness * basis.bending, 3)
-    slope += bending * np.column_stack([np.zeros((3, 3)), transform.warp.reshape(3, -1)]).ravel()
+    slope += bending * basis.free_values(transform.warp).ravel()
     hessian[np.diag_indices_from(hessian)] += bending + 1e-3
 
     linear = transform.affine[:3, :3] / TYPICAL_SCALE
@@ -166,9 +112,17 @@ def _step(
 
 
 def _least_squares(maps: Array, values: Array, weights: Array) -> Array:
-    weighted = maps * weights
-    normal = (weighted @ maps.T).astype(float)
-    return (np.linalg.pinv(normal, rcond=1e-6) @ (weighted @ values)).astype(np.float32)
+    return (np.linalg.pinv(_gram(maps, weights), rcond=1e-6) @ (maps @ (weights * values))).astype(np.float32)
+
+
+def _gram(maps: Array, weights: Array) -> Array:
+    rooted = maps * np.sqrt(weights)  # a matrix times its own transpose is half the work
+    return (rooted @ rooted.T).astype(float)
+
+
+def _at(fields: Array, used: Array) -> Array:
+    """`fields[:, used]`, several times as fast, and with each field's values side by side."""
+    return fields.reshape(len(fields), -1).compress(used.ravel(), axis=1)
 
 
 def _on_grid(values: Array, used: Array, elsewhere: float = 0.0) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bapl.atlas import GRID_AFFINE, GRID_SHAPE
 from bapl.errors import RefusedError
+from bapl.threads import in_threads
 from bapl.volume import Array, Volume, apply_affine
 
 COARSE_SPACING_MM, COARSE_BLUR_MM = 6.5, 12.0
@@ -33,8 +34,8 @@ def head_crop(scan: Volume, pose: Array) -> Volume:
 
 def fine_copy(head: Volume) -> Volume:
     """Lightly blurred, and NaN where zeros show that the image was padded, masked or cut."""
-    measured = Volume((head.data != 0).astype(np.float32), head.affine).blurred(FINE_BLUR_MM).data
-    blurred = Volume(head.data / _brightness(head.data), head.affine).blurred(FINE_BLUR_MM).data
+    images = ((head.data != 0).astype(np.float32), head.data / _brightness(head.data))
+    measured, blurred = in_threads(lambda data: Volume(data, head.affine).blurred(FINE_BLUR_MM).data, images)
     return Volume(blurred / np.where(measured > 0.6, measured, np.float32(np.nan)), head.affine)
 
 

@@ -1,6 +1,7 @@
 """The steps of the registration, in order."""
 
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -12,14 +13,16 @@ from bapl.registration import checks
 from bapl.registration.fit import Fit, Schedule, fit_template
 from bapl.registration.locate import locate_head, settle
 from bapl.registration.prepare import coarse_copy, fine_copy, head_crop
+from bapl.registration.segment import segment, segmenter
 from bapl.registration.template import fine_template
+from bapl.registration.tissue_warp import WARP_TERMS, priors, warp_to_priors
 from bapl.registration.transform import MniTransform
 from bapl.result import RegistrationQuality
 from bapl.volume import Array, Volume
 
 BUILT_IN = "built-in"
-AFFINE = Schedule(iterations=3, shape_stiffness=1e4)
-REFINE = Schedule(iterations=6, terms=(6, 7, 6), shape_stiffness=1e4, warp_stiffness=4e8)
+AFFINE = Schedule(iterations=3, shape_stiffness=1e4, steps_per_hessian=3)
+REFINE = Schedule(iterations=6, terms=WARP_TERMS, shape_stiffness=1e4, warp_stiffness=4e8, steps_per_hessian=6)
 
 
 class AffineEngine(Protocol):
@@ -38,6 +41,7 @@ class Registration:
     covered: Array
     """Where the atlas grid lies in the field of view."""
     fit: Fit
+    """The fit of intensities, which the last warp moves by a millimetre or two."""
     quality: RegistrationQuality
     doubts: tuple[str, ...]
 
@@ -52,11 +56,37 @@ def register(volume: Volume, engine: AffineEngine | None = None, start: Array | 
     rough = locate_head(coarse) if start is None else settle(coarse, start)
     try:
         checks.check_head_found(rough)
-        checks.check_facing_forward(coarse, rough)
-        return _refine(scan, rough, engine)
+        with ThreadPoolExecutor(1) as meanwhile:
+            facing = meanwhile.submit(checks.check_facing_forward, coarse, rough)
+            try:
+                return _refine(scan, rough, engine)
+            finally:
+                facing.result()  # its refusal names the cause of any other
     except RefusedError:
         checks.check_voxel_size(scan, rough)
         raise
+
+
+def warm_up() -> None:
+    """Load now what the first registration would otherwise wait for."""
+    segmenter()
+    priors()
+
+
+def registration_at(
+    volume: Volume, transform: MniTransform, quality: RegistrationQuality, doubts: tuple[str, ...]
+) -> Registration:
+    """A stored registration, taken up without moving the scan."""
+    image = _on_the_atlas(head_crop(volume.canonical(), transform.affine), transform)
+    fit = fit_template(fine_copy(image), fine_template(), np.eye(4), Schedule(iterations=0))
+    return Registration(transform, image, image.data != 0, replace(fit, transform=transform), quality, doubts)
+
+
+def unchecked_fit(volume: Volume) -> Fit:
+    """The fit of intensities alone, without the checks that only a real scan has to pass."""
+    rough = locate_head(coarse_copy(volume)).transform.affine
+    fine = fine_copy(head_crop(volume, rough))
+    return fit_template(fine, fine_template(), _affine_stage(fine, rough, None)[0], REFINE)
 
 
 def _refine(scan: Volume, rough: Fit, engine: AffineEngine | None) -> Registration:
@@ -64,19 +94,24 @@ def _refine(scan: Volume, rough: Fit, engine: AffineEngine | None) -> Registrati
     fine = fine_copy(head)
     affine, engine_name = _affine_stage(fine, rough.transform.affine, engine)
     fit = fit_template(fine, fine_template(), affine, REFINE)
+    transform = warp_to_priors(segment(fit), fit.transform)
 
-    image = Volume(head.sample(fit.transform.patient_grid()), GRID_AFFINE)
+    image = _on_the_atlas(head, transform)
     covered = image.data != 0
     atlas = load_atlas()
     quality = RegistrationQuality(
         engine=engine_name,
         fit=round(fit.correlation(0), 3),
-        head_scale=round(fit.transform.head_scale, 3),
+        head_scale=round(transform.head_scale, 3),
         reference_coverage=round(float(covered[atlas.reference].mean()), 3),
         target_coverage=round(float(covered[atlas.target].mean()), 3),
-        min_jacobian=round(fit.transform.min_jacobian(atlas.brain), 3),
+        min_jacobian=round(transform.min_jacobian(atlas.brain), 3),
     )
-    return Registration(fit.transform, image, covered, fit, quality, checks.judge(fit, image, quality))
+    return Registration(transform, image, covered, fit, quality, checks.judge(fit, image, quality))
+
+
+def _on_the_atlas(head: Volume, transform: MniTransform) -> Volume:
+    return Volume(head.sample(transform.patient_grid()), GRID_AFFINE)
 
 
 def _affine_stage(fine: Volume, start: Array, engine: AffineEngine | None) -> tuple[Array, str]:

@@ -27,7 +27,15 @@ NOTICE = (
 )
 
 _READING = ("reading/**/*.py", "volume.py")
-_NORMALISING = ("registration/**/*.py", "measure.py", "atlas.py", "tracers.py", "volume.py", "data/**/[!.]*.*")
+_NORMALISING = (
+    "registration/**/*.py",
+    "onnx_*.py",
+    "measure.py",
+    "atlas.py",
+    "tracers.py",
+    "volume.py",
+    "data/**/[!.]*.*",
+)
 _OTHER_DATA = ("data/models/", "data/sample/")
 _SELF_CONTAINED = (".nii", ".nii.gz", ".nrrd", ".mha", ".mgz", ".zip")
 _HEADER_BYTES = 2**16  # anything smaller may be a header that points to voxels elsewhere

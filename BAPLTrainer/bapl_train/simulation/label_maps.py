@@ -8,13 +8,10 @@ import numpy as np
 import scipy.io
 import scipy.linalg
 
-from bapl.atlas import ATLAS_FILE, GRID_AFFINE, load_tissues
+from bapl.atlas import GRID_AFFINE, load_tissues
 from bapl.errors import BaplError
-from bapl.registration.fit import fit_template
-from bapl.registration.locate import locate_head
-from bapl.registration.prepare import coarse_copy, fine_copy, head_crop
-from bapl.registration.steps import REFINE
-from bapl.registration.template import fine_template
+from bapl.registration.priors import PRIORS_FILE
+from bapl.registration.steps import unchecked_fit
 from bapl.volume import Array, Volume, apply_affine
 from bapl_train.simulation.anatomy import Anatomy, head_points
 from bapl_train.simulation.true_warp import displacement_to_mni
@@ -61,7 +58,7 @@ def find_label_maps(folder: Path) -> list[Path]:
 
 def cached_anatomy(label_map: Path, cache: Path) -> Path:
     """The file of the label map's anatomy, made on first use."""
-    digest = hashlib.sha256(label_map.read_bytes() + ATLAS_FILE.read_bytes()).hexdigest()
+    digest = hashlib.sha256(label_map.read_bytes() + PRIORS_FILE.read_bytes()).hexdigest()
     path = cache / f"anatomy-{digest[:16]}.npz"
     if not path.exists():
         cache.mkdir(parents=True, exist_ok=True)
@@ -72,18 +69,18 @@ def cached_anatomy(label_map: Path, cache: Path) -> Path:
 def anatomy_from(label_map: Path) -> Anatomy:
     names, labels = _read(label_map)
     contrast = np.array([0, *(_CONTRAST.get(name, _OUTSIDE_CONTRAST) for name in names)], np.float32)
-    to_native = _affine_from_mni(Volume(contrast[labels.data], labels.affine).canonical())
+    to_native = unchecked_fit(Volume(contrast[labels.data], labels.affine).canonical()).transform.affine
 
     # Each 2 mm voxel's shares come from eight points within it.
     corners = np.array(np.meshgrid(*[(-0.5, 0.5)] * 3), np.float32).reshape(3, -1).T
     sampled = np.stack([labels.sample(apply_affine(to_native, head_points() + corner), order=0) for corner in corners])
     shares = {name: (sampled == number).mean(axis=0, dtype=np.float32) for number, name in enumerate(names, start=1)}
 
-    anatomy = Anatomy({}, displacement_to_mni(shares), scipy.linalg.polar(to_native[:3, :3])[1])
+    shape = scipy.linalg.polar(to_native[:3, :3])[1]
     if "brainstem" not in shares:
-        shares = _subdivided(shares, anatomy.mni_of(head_points()))
+        shares = _subdivided(shares, Anatomy({}, displacement_to_mni(shares), shape).mni_of(head_points()))
     tissues = {name: (share * 255).round().astype(np.uint8) for name, share in shares.items()}
-    return Anatomy(tissues, anatomy.to_mni, anatomy.shape)
+    return Anatomy(tissues, displacement_to_mni(shares), shape)
 
 
 def _read(path: Path) -> tuple[list[str], Volume]:
@@ -104,12 +101,6 @@ def _read(path: Path) -> tuple[list[str], Volume]:
     if numbers.ndim != 3 or min(present["cortex"], present["white"]) * labels.spacing.prod() < 1e5:
         raise BaplError(f"{path.name} is not a label map with FreeSurfer's labels for cortex and white matter.")
     return list(table), Volume(numbers, labels.affine)
-
-
-def _affine_from_mni(ideal: Volume) -> Array:
-    """The registration's own fit, without the checks that only a real scan has to pass."""
-    rough = locate_head(coarse_copy(ideal)).transform.affine
-    return fit_template(fine_copy(head_crop(ideal, rough)), fine_template(), rough, REFINE).transform.affine
 
 
 def _subdivided(shares: dict[str, Array], mni: Array) -> dict[str, Array]:

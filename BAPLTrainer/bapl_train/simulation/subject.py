@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bapl.volume import Volume
+from bapl.registration import MniTransform
+from bapl.volume import Array, Volume
 from bapl_train.simulation.amyloid import Readers, Truth, draw_load, grade_load
 from bapl_train.simulation.anatomy import Anatomy, template_anatomy
 from bapl_train.simulation.scanner import Scanner, acquire, draw_pose
@@ -24,6 +25,11 @@ class Subject:
     truth: Truth
     suvr: float
     """The Centiloid SUVR of this very image in its true regions: what a perfect registration would measure."""
+    anatomy: Anatomy
+    pose: MniTransform
+    """From the anatomy's grid to the scanner."""
+    load: Array
+    """The plaque in each voxel of the anatomy's cortex."""
 
 
 def simulate_subject(
@@ -44,4 +50,6 @@ def simulate_subject(
     target, reference = (
         np.nanmean(volume.sample(pose.to_patient(points), outside=np.nan)) for points in anatomy.centiloid_points
     )
-    return Subject(volume, grade_load(load, anatomy.cortex, site.readers), float(target / reference))
+    return Subject(
+        volume, grade_load(load, anatomy.cortex, site.readers), float(target / reference), anatomy, pose, load
+    )

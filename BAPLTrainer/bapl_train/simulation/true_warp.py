@@ -1,28 +1,21 @@
 """Where a head's voxels truly lie in MNI space: the answer that an MRI would give.
 
 The standard Centiloid pipeline segments an MRI under tissue priors that a cosine warp bends (SPM8's unified
-segmentation). This does the same with tissues that are already known. It shares no cost with the PET registration.
+segmentation). This does the same with tissues that are already known. The PET registration ends with the same priors
+and bending weight, so an error measured against this leaves out where those differ from SPM8's.
 """
 
 import numpy as np
 from scipy import optimize
 
-from bapl.atlas import GRID_AFFINE, load_tissues
+from bapl.atlas import GRID_AFFINE
+from bapl.registration.priors import BENDING_WEIGHT_MM2, LEAST_SHARE, grey_and_white, load_priors, with_the_rest
 from bapl.registration.transform import cosine_basis, cosine_frequencies
 from bapl.volume import Array, Volume, expand
 from bapl_train.simulation.anatomy import head_points
 
 TERMS = (7, 9, 7)
-"""Half waves down to 25 mm, as in the standard pipeline, whose bending weight and prior blur follow too."""
-BENDING_WEIGHT_MM2 = 125.0
-PRIOR_BLUR_MM = 7.0
-
-_GREY = {"cortex": 1, "hippocampus": 1, "striatum": 1, "cerebellar_grey": 1, "thalamus": 0.5, "brainstem": 0.2}
-_WHITE = {"white": 1, "cerebellar_white": 1, "thalamus": 0.5, "brainstem": 0.8}
-
-
-def tissue_priors() -> list[Volume]:
-    return [Volume(share, GRID_AFFINE).blurred(PRIOR_BLUR_MM) for share in _grey_and_white(load_tissues())]
+"""Half waves down to 25 mm, as in the standard pipeline."""
 
 
 def displacement_to_mni(tissues: dict[str, Array]) -> Array:
@@ -31,11 +24,10 @@ def displacement_to_mni(tissues: dict[str, Array]) -> Array:
     grid = head_points()[sparse]
     along = grid[:, 0, 0, 0], grid[0, :, 0, 1], grid[0, 0, :, 2]
     bases = [cosine_basis(axis, TERMS[axis], along[axis]) for axis in range(3)]
-    priors = tissue_priors()
+    priors = [Volume(shares, GRID_AFFINE) for shares in load_priors()]
     slopes = [[Volume(slope, prior.affine) for slope in np.gradient(prior.data, *prior.spacing)] for prior in priors]
     used = (sum(prior.blurred(10).sample(grid) for prior in priors) > 0.01) & (grid[..., 2] > -66)
-    grey, white = (share[sparse][used] for share in _grey_and_white(tissues))
-    observed = np.stack([grey, white, 1 - grey - white])
+    observed = with_the_rest(np.stack([shares[sparse][used] for shares in grey_and_white(tissues)]))
 
     squares = np.meshgrid(*(cosine_frequencies(axis, TERMS[axis]) ** 2 for axis in range(3)), indexing="ij")
     basis_energy = np.prod(priors[0].data.shape) / 8 * 0.5 ** np.count_nonzero(squares, axis=0)
@@ -47,7 +39,7 @@ def displacement_to_mni(tissues: dict[str, Array]) -> Array:
         abundance = np.exp(parameters[:3, None] / 100)  # a head may hold more or less of a tissue than the priors
         points = grid[used] + expand(warp, bases)[:, used].T
         shares = np.stack([prior.sample(points) for prior in priors])
-        weighted = abundance * (np.vstack([shares, (1 - shares.sum(axis=0)).clip(0)]) + 0.01)
+        weighted = abundance * (with_the_rest(shares) + LEAST_SHARE)
         probability = weighted / weighted.sum(axis=0)
         surprise = probability - observed
         pull = surprise * abundance / weighted
@@ -61,10 +53,3 @@ def displacement_to_mni(tissues: dict[str, Array]) -> Array:
     start = np.zeros(3 + 3 * np.prod(TERMS))
     best = optimize.minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxfun": 40}).x
     return expand(best[3:].reshape(3, *TERMS) * scale, bases)
-
-
-def _grey_and_white(tissues: dict[str, Array]) -> list[Array]:
-    return [
-        np.array([part * tissues[name] for name, part in parts.items() if name in tissues], np.float32).sum(axis=0)
-        for parts in (_GREY, _WHITE)
-    ]

@@ -1,4 +1,4 @@
-"""Writes the few ONNX messages that a backbone needs, with the field numbers of onnx.proto.
+"""Writes the few ONNX messages that a convolutional network needs, with the field numbers of onnx.proto.
 
 The graph is made here and not read from the model folder, so a folder can hold nothing but numbers. The `onnx` package
 would do the same, at the price of one more package to install into Slicer and to import at every start.
@@ -10,7 +10,7 @@ import numpy as np
 
 from bapl.volume import Array
 
-INPUT = "slices"
+INPUT = "images"
 _IR_VERSION, _OPSET = 8, 17
 _FLOAT, _EXTERNAL = 1, 1
 _ATTRIBUTE_INT, _ATTRIBUTE_INTS = 2, 7
@@ -31,13 +31,13 @@ class Graph:
         self._nodes.append(_field(1, *names) + _field(2, output) + _field(4, operator) + _field(5, *described))
         return output
 
-    def serialised(self, output: str, size: int) -> bytes:
-        """A model from any number of one-channel images with sides of `size` to `output`."""
+    def serialised(self, output: str, input_shape: tuple[int, ...]) -> bytes:
+        """A model from any number of images of `input_shape`, channels first, to `output`."""
         tensors = [_placeholder(name, values.shape) for name, values in self.constants.items()]
-        shape = _field(1, _field(2, "batch"), *(_field(1, length) for length in (1, size, size)))
+        shape = _field(1, _field(2, "batch"), *(_field(1, length) for length in input_shape))
         graph = (
             _field(1, *self._nodes)
-            + _field(2, "backbone")
+            + _field(2, "network")
             + _field(5, *tensors)
             + _field(11, _value(INPUT, _field(2, shape)))
             + _field(12, _value(output))
