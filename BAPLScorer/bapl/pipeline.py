@@ -52,7 +52,7 @@ def analyse(
 ) -> Analysis:
     """Run every step on a `Scan` or on anything that `read_scan` takes. `start` is a manual MNI-to-patient affine."""
     interpreter = _Interpreter.of(options)  # a wrong option should not wait for the long work
-    threading.Thread(target=lambda: (warm_up(), interpreter.warm_up())).start()  # while the scan is being read
+    threading.Thread(target=_warm_up, args=[interpreter]).start()  # while the scan is being read
     scan = None
     try:
         progress("Reading the scan")
@@ -92,12 +92,14 @@ class _Interpreter:
         calibration = load_calibration(options.calibration) if options.calibration else None
         return cls(model, model.choose_slabs(options.slab), choose_device(options.device), calibration)
 
-    def warm_up(self) -> None:
-        with suppress(BaplError):  # reading the slabs raises it again
-            self.model.warm_up(self.device)
-
     def interpret(self, scan: Scan, normalised: Normalised) -> Analysis:
         registration, measurement = normalised.registration, normalised.measurement
         network = self.model.read(measurement.suvr_image, self.slabs, self.device)
         result = decide(scan, registration, measurement, network, self.model.summary, self.calibration)
         return Analysis(result, scan, normalised)
+
+
+def _warm_up(interpreter: _Interpreter) -> None:
+    warm_up()
+    with suppress(BaplError):  # reading the slabs raises it again
+        interpreter.model.warm_up(interpreter.device)
