@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--model", help="default: the bundled DenseNet121")
     parser.add_argument("--anatomy", type=Path, help="label maps that the model was not trained on")
     parser.add_argument("--patients", type=int, default=60, help="to retrain on, validation and own test included")
-    parser.add_argument("--test-patients", type=int, default=120, help="at each site")
+    parser.add_argument("--test-patients", type=int, default=180, help="at each site")
     parser.add_argument("--seed", type=int, default=0, help="of the training run")
     arguments = parser.parse_args()
     work, cache = arguments.work, arguments.work / "cache"

@@ -74,6 +74,27 @@ def test_a_run_stopped_within_and_between_epochs_ends_with_the_same_weights(scan
         assert all(np.array_equal(values, resumed.weights[name]) for name, values in unbroken.weights.items())
 
 
+@pytest.mark.usefixtures("saving_every_step")
+def test_maps_of_the_plaque_are_learnt_from_and_resumed_but_not_stored(scans, slices, tmp_path):
+    with_maps = [one._replace(plaque=one.suvr_image) for one in graded(scans[:3])]
+    guided = SliceSupervision(with_maps, graded(scans[3:]), "coronal", 64)
+    settings = replace(SETTINGS, epochs=1, frozen_stages=4, device="cpu")
+    plain, unbroken = (fit(one, settings, tmp_path / name, 3).weights for one, name in ((slices, "a"), (guided, "b")))
+    with pytest.raises(KeyboardInterrupt):
+        fit(guided, settings, tmp_path / "broken", 3, Watched(2))
+    resumed = fit(guided, settings, tmp_path / "broken", 3).weights
+    assert plain.keys() == unbroken.keys()
+    assert not np.array_equal(plain["features.norm5.weight"], unbroken["features.norm5.weight"])
+    assert all(np.array_equal(values, resumed[name]) for name, values in unbroken.items())
+
+
+def test_a_start_that_reads_the_slabs_is_fitted_to_the_patients_before_any_step(scans, starting_model, tmp_path):
+    supervision = PatientSupervision(scans[:3], scans[3:], DEFAULT_SLABS, 64, "")
+    settings = replace(SETTINGS, start=starting_model, epochs=1, frozen_stages=5, learning_rate=1e-8)
+    fitted = fit(supervision, settings, tmp_path, 1)
+    assert fitted.chosen.validation_accuracy == 1
+
+
 def test_other_settings_or_grades_do_not_resume_a_checkpoint(scans, slices, tmp_path):
     settings = replace(SETTINGS, epochs=1, frozen_stages=5)
     regraded = SliceSupervision(graded(scans[2::-1]), graded(scans[3:]), "coronal", 64)

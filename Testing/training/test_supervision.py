@@ -56,7 +56,7 @@ def test_every_slice_has_the_patients_grade_with_one_slab_or_an_ignorant_network
 
 def test_validation_judges_a_patient_by_the_highest_slab(scans):
     supervision = PatientSupervision(scans, scans, DEFAULT_SLABS, 64, "")
-    probabilities = supervision.validation_probabilities(supervision.validation.logits(by_brightness))
+    probabilities = supervision.validation_probabilities(supervision.validation.outputs(by_brightness))
     assert (probabilities.argmax(axis=1) + 1).tolist() == [1, 1, 1, 3]
 
 

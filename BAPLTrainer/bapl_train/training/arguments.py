@@ -37,9 +37,9 @@ def add_run_arguments(parser: argparse.ArgumentParser, default_start: str = "the
     note = "Where there are two defaults, the first is for a start that already reads the slabs."
     add = parser.add_argument_group("run", note).add_argument
     add("--start", help=f"a model, a file of weights, imagenet or random (default: {default_start})")
-    add("--epochs", type=int, metavar="N", help="default: 10 or 20")
+    add("--epochs", type=int, metavar="N", help="default: 4 or 20")
     add("--batch-size", type=int, metavar="N", help=f"default: {Settings.batch_size}")
-    add("--learning-rate", type=float, metavar="X", help="default: 0.0001 or 0.0003, and a third of that for vgg19")
+    add("--learning-rate", type=float, metavar="X", help="default: 0.00005 or 0.0003, and a third of that for vgg19")
     add(
         "--frozen-stages",
         type=int,

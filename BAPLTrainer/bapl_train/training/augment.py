@@ -15,7 +15,7 @@ _MAX_GAIN = 0.03  # about the error of an SUVR; more would change what the label
 
 
 def augment(images: Tensor, targets: Tensor, settings: Settings, random: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """Images of shape (n, 1, size, size), and their one-hot targets."""
+    """Images of shape (n, channels, size, size), and their one-hot targets."""
     if settings.augmentation == "shift-flip":
         images = _moved(images, random, turn=0, zoom=0)
     if settings.augmentation == "jitter-mixup":

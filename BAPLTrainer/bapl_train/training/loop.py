@@ -96,7 +96,7 @@ class _Run:
         self._checkpoint = folder / f"checkpoint-{digest[:16]}.safetensors"
 
         self.position = Position()
-        self._learner = Learner(network, settings, choose_device(settings.device))
+        self._learner = Learner(network, settings, choose_device(settings.device), guided=bool(supervision.plaque))
         self._lesson = supervision.lesson(None)
         self._losses: list[torch.Tensor] = []
         self._best: Weights = {}
@@ -104,15 +104,20 @@ class _Run:
         if self._checkpoint.exists():
             self._resume()
         else:
-            self._learner.settle(self._draw()[0], new_classifier=new_classifier)
+            self._learner.settle(supervision.training.images(self._draw()[0]), new_classifier=new_classifier)
+            # Only a start that already reads these slabs: a run from ImageNet stays the paper's method.
+            if self._informed_start and (patients := supervision.patients(self._learner.pool)):
+                self._learner.fit_classifier(*patients)
 
     def advance(self) -> None:
         step = self.position.step
         if step % self._steps == 0 and (step > 0 or self._informed_start):
             self._lesson = self._supervision.lesson(self._learner.classify)
-        images, grades, random = self._draw()
+        numbers, random = self._draw()
+        images, grades = self._supervision.training.images(numbers), self._lesson.grades[numbers]
+        plaque = self._supervision.plaque.images(numbers) if self._supervision.plaque else None
         rate = self._peak_rate * learning_rate_share(step, self.total)
-        self._losses.append(self._learner.step(images, grades, rate, random))
+        self._losses.append(self._learner.step(images, grades, rate, random, plaque))
         self.position.step += 1
         if self.position.step % self._steps == 0:
             self._validate()
@@ -136,13 +141,12 @@ class _Run:
             self._losses = list(torch.tensor(groups["epoch"].pop("losses")))
             self._lesson = Lesson(**groups["epoch"])
 
-    def _draw(self) -> tuple[Array, Array, np.random.Generator]:
+    def _draw(self) -> tuple[Array, np.random.Generator]:
         random = np.random.default_rng([self._settings.seed, self.position.step])
-        numbers = random.choice(len(self._lesson.grades), self._settings.batch_size, p=self._lesson.chances)
-        return self._supervision.training.images(numbers), self._lesson.grades[numbers], random
+        return random.choice(len(self._lesson.grades), self._settings.batch_size, p=self._lesson.chances), random
 
     def _validate(self) -> None:
-        logits = self._supervision.validation.logits(self._learner.classify)
+        logits = self._supervision.validation.outputs(self._learner.classify)
         train_loss = float(np.mean([loss.item() for loss in self._losses]))
         if not (math.isfinite(train_loss) and np.isfinite(logits).all()):
             raise BaplError("Training diverged: the loss is no longer a number. Lower the learning rate.")

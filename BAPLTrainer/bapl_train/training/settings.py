@@ -18,7 +18,7 @@ AUGMENTATIONS = get_args(Augmentation)
 STAGES = 5
 
 # A model that already reads these slabs needs adjusting; any other start needs teaching.
-_ADJUSTING: dict[str, Any] = {"epochs": 10, "learning_rate": 1e-4, "frozen_stages": 2, "fixed_norm": True}
+_ADJUSTING: dict[str, Any] = {"epochs": 4, "learning_rate": 5e-5, "frozen_stages": 2, "fixed_norm": True}
 _TEACHING: dict[str, Any] = {"epochs": 20, "learning_rate": 3e-4, "frozen_stages": 0, "fixed_norm": False}
 
 

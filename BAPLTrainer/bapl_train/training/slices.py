@@ -34,7 +34,7 @@ class SliceSet:
             images[owners == owner] = shrink(slices, self._size)
         return images
 
-    def logits(self, classify: Classifier, numbers: Array | None = None) -> Array:
+    def outputs(self, classify: Classifier, numbers: Array | None = None) -> Array:
         numbers = np.arange(len(self)) if numbers is None else numbers
         parts = np.split(numbers, range(_SLICES_PER_PASS, len(numbers), _SLICES_PER_PASS))
         return np.concatenate([classify(self.images(part)) for part in parts])

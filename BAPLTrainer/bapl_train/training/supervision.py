@@ -26,11 +26,16 @@ class Supervision(Protocol):
     training: SliceSet
     validation: SliceSet
     validation_grades: Array
+    plaque: SliceSet | None
+    """The true plaque in each training slice, where that is known."""
     digest: str
     """Changes with the data, so that a checkpoint is not resumed on other data."""
 
     def lesson(self, classify: Classifier | None) -> Lesson:
         """The labels for an epoch. `classify` is None while the network knows nothing of these slices."""
+
+    def patients(self, pool: Classifier) -> tuple[Array, Array] | None:
+        """The training patients' mean features for each slab, and their grades. None if grades belong to slices."""
 
     def validation_probabilities(self, logits: Array) -> Array:
         """From the logits of the validation slices to one row for each of `validation_grades`."""
@@ -42,6 +47,8 @@ class GradedSlices(NamedTuple):
     suvr_image: Loader
     positions: Array
     grades: Array
+    plaque: Loader | None = None
+    """Each voxel's plaque, where 1 is cortex as bright as white matter."""
 
 
 class SliceSupervision:
@@ -49,11 +56,12 @@ class SliceSupervision:
         self, training: Sequence[GradedSlices], validation: Sequence[GradedSlices], plane: Plane, size: int
     ) -> None:
         self.training, self.validation = (
-            SliceSet([(loader, positions) for loader, positions, _ in part], plane, size)
-            for part in (training, validation)
+            SliceSet([(one.suvr_image, one.positions) for one in part], plane, size) for part in (training, validation)
         )
+        plaque = [(one.plaque, one.positions) for one in training if one.plaque]
+        self.plaque = SliceSet(plaque, plane, size) if len(plaque) == len(training) else None
         self._grades, self.validation_grades = (
-            np.concatenate([grades for _, _, grades in part]).astype(int) for part in (training, validation)
+            np.concatenate([one.grades for one in part]).astype(int) for part in (training, validation)
         )
         for slices, grades in ((self.training, self._grades), (self.validation, self.validation_grades)):
             if len(grades) != len(slices) or not np.isin(grades, _GRADES).all():
@@ -64,6 +72,9 @@ class SliceSupervision:
 
     def lesson(self, classify: Classifier | None) -> Lesson:
         return Lesson(self._grades, balancing_weights(self._grades))
+
+    def patients(self, pool: Classifier) -> None:
+        return None
 
     def validation_probabilities(self, logits: Array) -> Array:
         return softmax(logits, axis=1)
@@ -79,6 +90,8 @@ class GradedPatient(Protocol):
 
 class PatientSupervision:
     """A patient's grade is that of the highest slab, so it says of the others only that they are no higher."""
+
+    plaque: SliceSet | None = None
 
     def __init__(
         self,
@@ -96,21 +109,27 @@ class PatientSupervision:
         self._grades = np.array([patient.grade for patient in training])
         self.validation_grades = np.array([patient.grade for patient in validation])
         self._slab_count, self.digest = len(slabs), digest
+        self._sampled = np.arange(len(self.training)).reshape(-1, len(slabs), SLICES_PER_SLAB)[..., _SAMPLED_SLICES]
 
     def lesson(self, classify: Classifier | None) -> Lesson:
         grades = np.repeat(self._grades[:, None], self._slab_count, axis=1)
         shares = np.ones(grades.shape)
         positive = self._grades > 1
         if classify and self._slab_count > 1 and positive.any():
-            numbers = np.arange(len(self.training)).reshape(*grades.shape, SLICES_PER_SLAB)
-            sampled = numbers[positive][..., _SAMPLED_SLICES]
-            logits = self.training.logits(classify, sampled.ravel()).reshape(*sampled.shape, 3)
+            sampled = self._sampled[positive]
+            logits = self.training.outputs(classify, sampled.ravel()).reshape(*sampled.shape, 3)
             readings = softmax(logits, axis=-1).mean(axis=2)
             grades[positive] = slab_grades(readings, self._grades[positive])
             shares[positive, _highest(readings)] = self._slab_count - 1  # the one label that a reader vouches for
         # Patients are balanced and not slabs, or one slab misread as a rare grade would fill a third of every batch.
         chances = shares / shares.sum(axis=1, keepdims=True) * balancing_weights(self._grades)[:, None]
         return Lesson(np.repeat(grades, SLICES_PER_SLAB), np.repeat(chances / SLICES_PER_SLAB, SLICES_PER_SLAB))
+
+    def patients(self, pool: Classifier) -> tuple[Array, Array]:
+        features = [
+            self.training.outputs(pool, slabs.ravel()).reshape(*slabs.shape, -1).mean(axis=1) for slabs in self._sampled
+        ]
+        return np.array(features), self._grades
 
     def validation_probabilities(self, logits: Array) -> Array:
         slabs = softmax(logits, axis=1).reshape(-1, self._slab_count, SLICES_PER_SLAB, 3).mean(axis=2)
