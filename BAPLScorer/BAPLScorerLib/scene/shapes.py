@@ -12,7 +12,7 @@ from bapl.slabs import Slab
 from bapl.volume import Array
 
 _BRAIN_BOX_MM = {"x": (-78.0, 78.0), "y": (-112.0, 78.0), "z": (-62.0, 88.0)}
-_SLAB_SUBDIVISIONS = 6  # enough to follow the stiff warp into the patient's space
+_SLAB_SUBDIVISIONS = 6  # enough to follow the smooth warp into the patient's space
 
 
 def slabSurface(slab: Slab) -> vtk.vtkPolyData:

@@ -179,7 +179,7 @@ def _method(result: Result) -> str:
         f" Frames used: {result.input.frames_used} of {result.input.frames}." if (result.input.frames or 1) > 1 else ""
     )
     return (
-        f"The PET alone is registered to MNI space ({registration.engine} affine, then a stiff warp) and divided by "
+        f"The PET alone is registered to MNI space ({registration.engine} affine, then a smooth warp) and divided by "
         f"whole cerebellum (SUVR).{frames} A network ({model.backbone}) grades each slice of the {network.plane} slabs "
         f"(MNI {slabs} mm); each slab votes, and the highest grade is the scan's. Regional scores are measured: "
         f"2 from {minor:.0%} and 3 from {significant:.0%} of the region's cortex raised towards white matter. "
