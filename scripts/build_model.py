@@ -1,5 +1,4 @@
-"""Rebuild a bundled model from grade_offsets import fit_offsets
-from simulated scans. A stopped run resumes.
+"""Rebuild a bundled model from simulated scans. A stopped run resumes.
 
 Usage: python scripts/build_model.py densenet121|resnet50 DATA WORK
 """
@@ -7,6 +6,7 @@ Usage: python scripts/build_model.py densenet121|resnet50 DATA WORK
 import argparse
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,24 +16,27 @@ from bapl.network import ModelCard, load_model
 from bapl.network.card import CARD_FILE, Storage
 from bapl.network.folder import write_card, write_model
 from bapl.network.model import BUNDLED_FOLDER
-from bapl.slabs import DEFAULT_SLABS
+from bapl.slabs import DEFAULT_SLABS, cut_slices
 from bapl.volume import Array
 from bapl_train.evaluation import evaluate, predict, write_report
 from bapl_train.simulation.amyloid import PLANE_POSITIONS_MM
 from bapl_train.training import Settings
 from bapl_train.training.on_slices import train_on_slices
+from bapl_train.training.patient_fit import fit_to_patients
 from bapl_train.training.supervision import GradedSlices
-from grade_offsets import fit_offsets
 from simulated_cohorts import DESIGNS, Record, cohort
 
 ORIGIN = "Trained on simulated scans only, and not validated against physicians' reads."
+MODEL_VERSION = "2"
 STORAGE: dict[str, Storage] = {"densenet121": "float16", "resnet50": "int8"}
 STEPS_PER_EPOCH = 320
 LEARNING = Settings(start="imagenet", epochs=10, learning_rate=6e-4, frozen_stages=2)
 REFINING = Settings(learning_rate=3e-4, frozen_stages=2, fixed_norm=False, mixup_beta=0.05, seed=1)
 REFINING_EPOCHS = {"densenet121": 12, "resnet50": 3}
-# What a negative patient counts for in the balance. ResNet50, refined less, over-calls noisy negatives at 1.
-NEGATIVE_WEIGHT = {"densenet121": 1.0, "resnet50": 2.0}
+GUIDING = replace(REFINING, epochs=1, learning_rate=4e-4, seed=2)
+GUIDING_STEPS = 900
+# The factor on the odds of grade 1. ResNet50, refined less, over-calls noisy negatives at 1.
+NEGATIVE_ODDS = {"densenet121": 1.0, "resnet50": 2.0}
 OBVIOUS_SUVR = 1.45
 
 _DEFAULT_POSITIONS = np.concatenate([slab.slice_positions for slab in DEFAULT_SLABS])
@@ -50,20 +53,24 @@ def refining_positions(record: Record) -> Array:
     return positions[::6] if record.grade == 3 and record.true_suvr > OBVIOUS_SUVR else positions
 
 
-def graded_slices(part: str, positions_of: Callable[[Record], Array], data: Path, work: Path) -> list[GradedSlices]:
+def graded_slices(
+    part: str, positions_of: Callable[[Record], Array], data: Path, work: Path, *, guided: bool = False
+) -> list[GradedSlices]:
     subjects = []
     for record in cohort(part, data, work):
         if not record.refusal:
             positions = positions_of(record)
             grades = np.take(record.plane_grades, np.abs(positions[:, None] - PLANE_POSITIONS_MM).argmin(axis=1))
-            subjects.append(GradedSlices(record.prepared(work / part).suvr_image, positions, grades))
+            plaque = partial(record.plaque, work / part) if guided else None
+            subjects.append(GradedSlices(record.prepared(work / part).suvr_image, positions, grades, plaque))
     return subjects
 
 
 def train(backbone: Any, data: Path, work: Path) -> Path:
-    """Two passes: from ImageNet on everything, then gently on the harder scans. Returns the second's model folder."""
+    """From ImageNet on everything, gently on the harder scans, then with maps of the plaque. Returns the model."""
     card = ModelCard(
         name=backbone,
+        version=MODEL_VERSION,
         backbone=backbone,
         origin=ORIGIN,
         valid_ranges_mm=((PLANE_POSITIONS_MM[0].item(), PLANE_POSITIONS_MM[-1].item()),),
@@ -73,38 +80,42 @@ def train(backbone: Any, data: Path, work: Path) -> Path:
             "subjects": {part: design.subjects for part, design in DESIGNS.items()},
         },
     )
-    learnt, refined = work / backbone, work / f"{backbone}-refined"
+    learnt, refined, guided = (work / f"{backbone}-{name}" for name in ("learnt", "refined", "guided"))
     refining = replace(REFINING, start=learnt, epochs=REFINING_EPOCHS[backbone])
-    validation = graded_slices("validation", lambda record: _DEFAULT_POSITIONS[2::6], data, work)
-    for out, settings, parts, positions in (
-        (learnt, LEARNING, ["training"], learning_positions),
-        (refined, refining, ["training", "older scanners"], refining_positions),
+    validation = graded_slices("validation", lambda record: _DEFAULT_POSITIONS[5::11], data, work)
+    for out, settings, steps, parts, positions in (
+        (learnt, LEARNING, STEPS_PER_EPOCH, ["training"], learning_positions),
+        (refined, refining, STEPS_PER_EPOCH, ["training", "older scanners"], refining_positions),
+        (guided, replace(GUIDING, start=refined), GUIDING_STEPS, ["focal", "older scanners"], refining_positions),
     ):
         if not (out / CARD_FILE).exists():
-            training = [subject for part in parts for subject in graded_slices(part, positions, data, work)]
+            training = [
+                one for part in parts for one in graded_slices(part, positions, data, work, guided=out == guided)
+            ]
             checkpoints = work / f"checkpoints-{out.name}"
             train_on_slices(
                 training,
                 validation,
                 settings,
-                steps_per_epoch=STEPS_PER_EPOCH,
+                steps_per_epoch=steps,
                 checkpoints=checkpoints,
                 card=card,
                 out=out,
             )
-    return refined
+    return guided
 
 
 def balance(trained: Path, data: Path, work: Path, out: Path) -> None:
+    """Slices are learnt with the grades equally common, but a scan takes its highest slab, which favours 2 and 3."""
     model = load_model(trained)
     scans = [record.prepared(work / "validation") for record in cohort("validation", data, work) if not record.refusal]
-    predictions = predict(model, scans)
-    offsets = fit_offsets(predictions.probabilities, predictions.true_grades, NEGATIVE_WEIGHT[model.card.backbone])
-    weights = model.weights()
-    weights["classifier.bias"] = weights["classifier.bias"] + offsets * model.card.temperature
-    write_model(
-        out, replace(model.card, training=model.card.training | {"offsets": offsets.round(3).tolist()}), weights
-    )
+    sampled = np.concatenate([slab.slice_positions[1::4] for slab in DEFAULT_SLABS])
+    features = np.array([model.predict(cut_slices(scan.suvr_image(), sampled)).features for scan in scans])
+    by_slab = features.reshape(len(scans), len(DEFAULT_SLABS), -1, features.shape[-1]).mean(axis=2)
+    weights, grades = model.weights(), np.array([scan.grade for scan in scans])
+    weight, bias = fit_to_patients(weights["classifier.weight"], weights["classifier.bias"], by_slab, grades)
+    bias[0] += np.log(NEGATIVE_ODDS[model.card.backbone])
+    write_model(out, model.card, weights | {"classifier.weight": weight, "classifier.bias": bias})
 
 
 def test(data: Path, work: Path, out: Path) -> None:
