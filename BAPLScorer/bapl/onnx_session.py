@@ -7,9 +7,9 @@ from bapl.volume import Array
 
 
 class Session:
-    """A run takes one thread, so it never waits or spins, and always gives the same bits. Runs may overlap."""
+    """A run takes `threads` on any computer, so it always gives the same bits. Runs may overlap."""
 
-    def __init__(self, graph: Graph, output: str, input_shape: tuple[int, ...]) -> None:
+    def __init__(self, graph: Graph, output: str, input_shape: tuple[int, ...], threads: int = 1) -> None:
         # ONNX Runtime reports to its maker by default. Only the variable stops that from the start, so it precedes
         # the import; the call covers Windows' own tracing, and a runtime that was already loaded.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -17,7 +17,8 @@ class Session:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 4  # failures arrive as exceptions
         self._constants = [onnxruntime.OrtValue.ortvalue_from_numpy(values) for values in graph.constants.values()]
         options.add_external_initializers(list(graph.constants), self._constants)

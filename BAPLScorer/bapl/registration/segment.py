@@ -79,7 +79,7 @@ def _landmarks() -> Array:
 @cache
 def segmenter() -> Session:
     layers = _OnnxLayers()
-    return Session(layers.graph, u_net(layers, INPUT), (8, *_landmarks().shape[1:]))
+    return Session(layers.graph, u_net(layers, INPUT), (8, *_landmarks().shape[1:]), threads=2)
 
 
 class _OnnxLayers:
