@@ -32,7 +32,9 @@ def test_the_figures_are_scikit_learns(noisy):
         assert (ours.confusion == reference.confusion_matrix(labels, given)).all()
         assert ours.kappa.value == pytest.approx(reference.cohen_kappa_score(labels, given, weights="quadratic"))
         by_grade = [(one.precision.value, one.recall.value, one.f1.value) for one in ours.grades.values()]
-        assert np.allclose(np.transpose(by_grade), reference.precision_recall_fscore_support(labels, given)[:3])
+        assert np.allclose(
+            np.transpose(by_grade), reference.precision_recall_fscore_support(labels, given, average=None)[:3]
+        )
     mean = noisy.probabilities.mean(axis=(1, 2))
     assert model.two_class[2].auc.value == pytest.approx(reference.roc_auc_score(noisy.true_grades > 1, -mean[:, 0]))
     assert model.two_class[3].auc.value == pytest.approx(reference.roc_auc_score(noisy.true_grades > 2, mean[:, 2]))

@@ -65,7 +65,7 @@ def figure(folds: Sequence[FoldOutcome], measure: str, grade: int | None = None)
         return Figure(float(np.mean(values)), float(np.std(values, ddof=1)))
     given = np.concatenate([fold.slice_grades for fold in folds])
     labels = np.concatenate([fold.labels for fold in folds]).repeat(given.shape[1])
-    scores = precision_recall_fscore_support(labels, given.ravel(), labels=[grade], zero_division=np.nan)
+    scores = precision_recall_fscore_support(labels, given.ravel(), labels=[grade], average=None, zero_division=np.nan)
     share = float(scores[(PRECISION, RECALL, F1).index(measure)][0])
     return Figure(None if np.isnan(share) else 100 * share)
 
