@@ -18,8 +18,10 @@ def suvr(volume, **options):
     return measure(register(volume, **options)).suvr
 
 
-def test_the_same_input_gives_the_same_result(clean):
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_the_same_input_gives_the_same_result_on_any_number_of_cores(clean, monkeypatch, threads):
     volume, _, expected = clean
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
     assert suvr(volume) == expected
 
 
