@@ -54,7 +54,7 @@ class Results:
             warnings.append(f"Some folds failed, so there are no figures for: {'; '.join(unfinished)}.")
         if (subjects := len({scan.subject for run in self.runs for scan in run.split.test})) < FEW_SUBJECTS:
             warnings.append(
-                f"Figures from {subjects} subjects mean little: one subject is {100 / subjects:.0f} points."
+                f"Figures from {subjects} subjects mean little: one subject is {100 / subjects:.1f} points."
             )
         tied = [majority_vote(fold.probabilities)[1] for folds in self.outcomes.values() for fold in folds]
         if ties := sum(int(flags.sum()) for flags in tied):
